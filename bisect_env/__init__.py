@@ -1,0 +1,1 @@
+"""Finds the one variable of a GPU driver and runtime stack that decides a bug."""

@@ -1,0 +1,98 @@
+"""The one way to write, hash, read and remove files."""
+
+import codecs
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from bisect_env.errors import InputError
+
+_PACKAGE = Path(__file__).parent
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def cache_folder() -> Path:
+    """Where layers and builds are kept."""
+    if chosen := os.environ.get("BISECT_ENV_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    return (Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bisect-env").resolve()
+
+
+def shipped(name: str) -> Path:
+    """`dockerfiles` or `matrices`: inside the package once installed, beside it in a checkout."""
+    installed = _PACKAGE / name
+    return installed if installed.is_dir() else _PACKAGE.parent / name
+
+
+def write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
+    """Write a file so that a reader, even after a kill, finds all of the old content or all of the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name[:64]}.", suffix=".part")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            os.fchmod(descriptor, mode)
+        Path(temporary).replace(path)
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest(*parts: object) -> str:
+    """A stable hash of plain data, for naming things by what goes into them."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def remove(path: Path) -> None:
+    """Remove a file, link or tree if it is there, read-only folders included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for folder, names, _ in os.walk(path):
+            for name in names:
+                if not Path(folder, name).is_symlink():
+                    Path(folder, name).chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def decode(data: bytes) -> str:
+    """Text as people save it: with a byte-order mark, as UTF-16 or Windows-1252, with any line ends."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    head = data[:200]
+    if encoding == "utf-8-sig" and head.count(0) * 3 > len(head):
+        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, limit: int, what: str) -> str:
+    """Read a user's file of at most `limit` bytes. `what` names it in errors, such as "matrix"."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the {what}: {error.strerror}") from error
+    if len(data) > limit:
+        raise InputError(f"{path}: the {what} is larger than the limit of {limit // 2**20} MiB")
+    return decode(data)

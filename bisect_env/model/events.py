@@ -1,0 +1,35 @@
+"""Progress, told to whoever listens. Listeners may be called from several threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bisect_env.model.trial import Trial
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """A download has got this far, in bytes."""
+
+    label: str
+    done: int
+    total: int | None
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Tried:
+    trial: Trial
+    varied: tuple[str, ...]  # the factors worth showing
+
+
+Event = Notice | Transfer | Tried
+OnEvent = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener that does nothing."""

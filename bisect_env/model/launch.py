@@ -1,0 +1,62 @@
+"""What a runner is given, and what it gives back. Neither knows of factors."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HOST = "host"
+
+
+@dataclass(frozen=True)
+class Mount:
+    """`source` on this machine appears at `target` in the trial. The local runner does it with a link."""
+
+    source: Path
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    root: str  # HOST, or an image's id
+    command: str  # for /bin/sh
+    cwd: str
+    env: dict[str, str] = field(default_factory=dict)  # the command's whole environment
+    mounts: tuple[Mount, ...] = ()
+    nodes: tuple[str, ...] = ()  # device nodes
+    groups: tuple[int, ...] = ()  # that own those nodes
+    timeout: float = 600.0
+    network: bool = False
+    shm: int | None = None  # bytes
+    memory: int | None = None  # bytes
+    kernel: Path | None = None  # the layer of a kernel to boot
+    guest_device: str | None = None  # for a booted kernel: virtio-gpu, or PCI addresses joined by +
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The kernel side of a trial."""
+
+    release: str
+    module: str | None = None
+    parameters: dict[str, str] = field(default_factory=dict)
+    firmware: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.module}@{self.release}" if self.module else self.release
+
+
+@dataclass(frozen=True)
+class Observation:
+    """How a launch ended. Exactly one of `exit_code`, `signal`, `timed_out` and `panicked` tells."""
+
+    exit_code: int | None = None
+    signal: int | None = None
+    timed_out: bool = False
+    panicked: bool = False
+    stdout: str = ""
+    stderr: str = ""
+    dropped: int = 0  # bytes cut from the middle of the output
+    wall: float = 0.0  # seconds
+    cpu: float | None = None  # seconds, user and system
+    kernel: Kernel | None = None  # from a runner that booted one
+    kernel_log: tuple[str, ...] = ()  # the GPU's lines during a failure or hang

@@ -1,0 +1,130 @@
+"""A plan: a matrix with every range, default and name resolved. It is a run's first record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from bisect_env.model.device import Device
+from bisect_env.model.probe import Probe
+from bisect_env.model.source import Source
+from bisect_env.model.stack import Stack
+
+IMAGE = "image"
+DEVICE = "device"
+KERNEL_DRIVER = "kernel-driver"
+SYSTEM = "system"  # a component's value: whatever the image or host has
+
+Kind = Literal["component", "env", "build", "host", "image", "device", "kernel-driver"]
+Mode = Literal["full", "quick", "sweep"]
+
+
+@dataclass(frozen=True)
+class Image:
+    """What trials run in: an image pinned by id, or the host."""
+
+    id: str  # HOST, or sha256:...
+    env: dict[str, str] = field(default_factory=dict)
+    glibc: str | None = None
+    repo_digest: str | None = None  # name@sha256:..., for an image that came from a registry
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str | None  # as stacks show it; None is `null`
+    source: Source | None = None  # of its layer; `system`, `null` and settings have none
+    version: str | None = None  # what to ask the source for
+    env: dict[str, str | None] = field(default_factory=dict)  # None unsets
+    digest: str | None = None  # of its content, where that is known without a download
+    image: Image | None = None  # for the factor `image`
+    device: Device | None = None  # for the factor `device`
+    module: str | None = None  # for the factor `kernel-driver`
+    release: str | None = None  # likewise
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    kind: Kind
+    values: tuple[Value, ...]  # in the matrix's order
+    follows: str | None = None
+    # A follower's value for each value of the factor that it follows, in that factor's order.
+    pinned: tuple[str | None, ...] = ()
+    declared: bool = True  # False for a default that the matrix never named
+    check: str | None = None  # for host.NAME: prints the present value
+
+    @cached_property
+    def _positions(self) -> dict[str | None, int]:
+        return {value.name: position for position, value in enumerate(self.values)}
+
+    def position(self, name: str | None) -> int:
+        return self._positions[name]
+
+    def value(self, name: str | None) -> Value:
+        return self.values[self._positions[name]]
+
+    @property
+    def free(self) -> bool:
+        """Whether the search can move it."""
+        return self.follows is None and len(self.values) > 1
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that holds its value."""
+        if self.kind in ("env", "build"):
+            return self.name.partition(".")[2]
+        return "BISECT_ENV_" + "".join(c if c.isascii() and c.isalnum() else "_" for c in self.name).upper()
+
+
+@dataclass(frozen=True)
+class Container:
+    packages: tuple[str, ...] = ()
+    shm: int | None = None
+    memory: int | None = None
+    network: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    factors: tuple[Factor, ...]  # components in catalog order; a follower comes anywhere
+    probes: tuple[Probe, ...]
+    baseline: Stack
+    candidate: Stack
+    mode: Mode = "full"
+    exclude: tuple[dict[str, tuple[str | None, ...]], ...] = ()  # a stack matches when it has one value of each entry
+    folder: str = "."  # the matrix's, absolute
+    file: str | None = None  # the matrix's own path
+    text: str = ""  # the matrix as written
+    settings: tuple[str, ...] = ()  # each --set
+    data: dict[str, str] = field(default_factory=dict)  # variable to absolute path
+    container: Container = Container()
+    inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # probe, to each input file's path and sha256
+    host: str = ""  # stands for the machine without naming it
+    fingerprint: str = ""  # an unfinished run resumes only under an equal one
+    notes: tuple[str, ...] = ()  # choices made for the user, to be told
+
+    @cached_property
+    def _by_name(self) -> dict[str, Factor]:
+        return {factor.name: factor for factor in self.factors}
+
+    def factor(self, name: str) -> Factor:
+        return self._by_name[name]
+
+    def value(self, stack: Stack, factor: str) -> Value:
+        return self._by_name[factor].value(stack[factor])
+
+    def moved(self, stack: Mapping[str, str | None], changes: Mapping[str, str | None]) -> Stack:
+        """`stack` with `changes` made, and every follower where its leader now puts it."""
+        values = {**stack, **changes}
+
+        def settled(factor: Factor) -> str | None:
+            if factor.follows is None:
+                return values[factor.name]
+            leader = self._by_name[factor.follows]
+            return factor.pinned[leader.position(settled(leader))]
+
+        return Stack((factor.name, settled(factor)) for factor in self.factors)
+
+    def excluded(self, stack: Stack) -> bool:
+        return any(all(stack[factor] in values for factor, values in rule.items()) for rule in self.exclude)

@@ -1,0 +1,43 @@
+"""A probe: a program that passes, fails or measures in a stack."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+UNTESTABLE_EXIT = 125
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Read by `pattern`, or else the probe's own `time`."""
+
+    pattern: str | None = None
+    time: Literal["wall", "cpu"] | None = None
+    better: Literal["higher", "lower"] = "lower"
+    tolerance: float = 0.05  # a fraction
+
+
+@dataclass(frozen=True)
+class SameOutput:
+    tolerance: float = 0.0
+
+
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    run: str
+    build: str | None = None
+    inputs: tuple[str, ...] | None = None  # absolute; None is the matrix's folder
+    fails_with: str | None = None
+    must_print: tuple[str, ...] = ()
+    must_not_print: tuple[str, ...] = ()
+    timeout: float = 600.0
+    warmup: int = 0
+    metric: Metric | None = None
+    same_output: SameOutput | None = None
+    flaky: float | None = None  # the rarest failure to look for, as a fraction
+    # The rest describes built-in probes, whose programs a trial finds in $PROBE_DIR.
+    builtin: str | None = None
+    env: dict[str, str] = field(default_factory=dict)  # its options, for build and run
+    needs: tuple[str, ...] = ()  # components that the plan adds when the matrix leaves them out
+    builds_with: tuple[str, ...] | None = None  # the only factors that reach its build; None is all of them
+    executes: bool = False  # it says nothing unless kernels really run, which they never do on a virtual GPU

@@ -1,0 +1,82 @@
+"""A trial: one run of one probe in one stack. It holds what was seen; attribution decides what that means."""
+
+from dataclasses import dataclass, field
+
+from bisect_env.model.launch import Observation
+from bisect_env.model.stack import Stack
+
+BUILD = "build"  # the owner of what a probe's build, or the trial itself, made
+
+
+@dataclass(frozen=True)
+class Library:
+    """A file that the loader mapped."""
+
+    # The same file has the same path in every trial: $BISECT_ENV_LIBSYCL_ROOT/lib/libsycl.so.8, $BUILD_DIR/repro.
+    path: str
+    sha256: str
+    owner: str  # a component's name, `image` (also for the host), `device`, `kernel-driver` or BUILD
+    scratch: bool = False  # the trial made it, so no other trial need have the same bytes
+
+
+@dataclass(frozen=True)
+class LayerWitness:
+    version: str
+    digest: str
+    library_only: bool = False
+    parts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """What a trial really had."""
+
+    host: str = ""
+    gpu: str | None = None  # owned by `device`
+    kernel: str = ""  # the release; with module, parameters and firmware owned by `kernel-driver`
+    module: str | None = None
+    parameters: dict[str, str] = field(default_factory=dict)
+    firmware: str | None = None
+    image: str = ""  # the id of the image that it ran in, or `host`; owned by `image`, as is glibc
+    glibc: str | None = None
+    build: str = ""  # the hash of what the build made; empty with no build
+    build_key: str = ""  # the hash of what went into the build: when it differs, the rebuild was forced
+    inputs: str = ""  # the hash of the probe's own files, which no factor owns
+    libraries: tuple[Library, ...] = ()
+    layers: dict[str, LayerWitness] = field(default_factory=dict)  # by factor, loaded or not
+    system: dict[str, str] = field(default_factory=dict)  # known components loaded from the image, to their version
+    checks: dict[str, str] = field(default_factory=dict)  # what each host.NAME factor's check printed
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a trial is untestable however it ended: a failed build, a wrong library, a mix that cannot load."""
+
+    reason: str
+    factors: tuple[str, ...] = ()  # those whose values bring it about, where that is known
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What the probe's patterns found in the whole output, of which a trial keeps only an excerpt."""
+
+    failure_class: str | None = None  # "no device" or "loader error"
+    failure_line: str | None = None  # the line that shows it
+    fails_with: bool = True  # False when the probe has such a pattern and it did not match
+    wrong_output: str | None = None  # how must_print or must_not_print was broken
+    undecided: str | None = None  # why the output cannot be judged, such as that its middle was dropped
+    metric: float | None = None
+    stdout: str | None = None  # whole, for same_output
+    notes: tuple[str, ...] = ()  # from lines `bisect-env note: TEXT`
+    facts: dict[str, str] = field(default_factory=dict)  # from lines `bisect-env fact: KEY = VALUE`
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: int  # from 1, across all probes of a run
+    probe: str
+    stack: Stack
+    observation: Observation = field(default_factory=Observation)  # of the build, if that failed
+    witness: Witness = field(default_factory=Witness)
+    signs: Signs = field(default_factory=Signs)
+    obstacle: Obstacle | None = None

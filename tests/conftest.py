@@ -1,0 +1,80 @@
+"""Fixtures that every part of the suite shares."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from bisect_env import engine
+from tests.machine import TEST_CACHE, base_image, require
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+# Vendor packages are large, so all tests share one cache, which outlives the run.
+os.environ["BISECT_ENV_CACHE"] = str(TEST_CACHE / "cache")
+
+
+@pytest.fixture
+def cache():
+    """The shared cache, for tests of real packages."""
+    return TEST_CACHE / "cache"
+
+
+@pytest.fixture
+def empty_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("BISECT_ENV_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    """The container engine."""
+    require(engine.answers(), "no container engine answers")
+    with engine.connect() as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def image(client):
+    """Debian 13 with g++ and Python."""
+    return base_image("trixie", "python3", "g++", "make")
+
+
+@pytest.fixture(scope="session")
+def bare_image(client):
+    """Debian 13 with no compiler and no Python."""
+    return base_image("trixie")
+
+
+@pytest.fixture(scope="session")
+def sid_image(client):
+    """Debian unstable with g++ and Python, whose glibc suits the newest driver packages."""
+    return base_image("sid", "python3", "g++")
+
+
+@pytest.fixture
+def program(tmp_path):
+    """Runs the installed bisect-env in the test's folder, and checks its exit code unless `code` is None."""
+    path = shutil.which("bisect-env", path=Path(sys.executable).parent)
+
+    def run(*arguments, code=0, env=None, stdin=None, cwd=tmp_path):
+        done = subprocess.run(
+            [path, *map(str, arguments)],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    run.path = path
+    return run
