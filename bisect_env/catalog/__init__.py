@@ -1,0 +1,24 @@
+"""Vendor data: where components come from and how they are wired. It never says which version has a bug."""
+
+from bisect_env.catalog.components import COMPONENTS, Component, Origin, canonical, component_of
+from bisect_env.catalog.images import BASE_PACKAGES, DEFAULT_IMAGE, image_for_glibc
+from bisect_env.catalog.releases import RuntimeRelease, recorded_pins, recorded_versions, runtime_releases
+from bisect_env.catalog.trials import FAILURE_CLASSES, INCOMPATIBLE_MIX, TRIAL_ENV
+
+__all__ = [
+    "BASE_PACKAGES",
+    "COMPONENTS",
+    "DEFAULT_IMAGE",
+    "FAILURE_CLASSES",
+    "INCOMPATIBLE_MIX",
+    "TRIAL_ENV",
+    "Component",
+    "Origin",
+    "RuntimeRelease",
+    "canonical",
+    "component_of",
+    "image_for_glibc",
+    "recorded_pins",
+    "recorded_versions",
+    "runtime_releases",
+]
