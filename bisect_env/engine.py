@@ -5,16 +5,20 @@ import json
 import os
 import re
 import tarfile
+import uuid
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import docker
 import docker.errors
 import requests
 from docker.context import ContextAPI
 
-from bisect_env.errors import MachineError
+from bisect_env.errors import InputError, MachineError
 from bisect_env.model.plan import Image
 
 # Every container carries its starter's identity, so that the next start can tell which ones a kill left behind.
@@ -97,21 +101,58 @@ def sweep(client: docker.APIClient) -> None:
     """Remove the containers of runs that were killed."""
     with errors("listing containers"):
         found = client.containers(all=True, filters={"label": OWNER_LABEL})
-    for container in found:
-        owner = re.fullmatch(r"(\d+):((\d+):\d+)", container["Labels"][OWNER_LABEL])
+    for entry in found:
+        owner = re.fullmatch(r"(\d+):((\d+):\d+)", entry["Labels"][OWNER_LABEL])
         if owner and owner[1] == _namespace() and _identity(int(owner[3])) != owner[2]:
-            discard(client, container["Id"])
+            discard(client, entry["Id"])
+
+
+@contextmanager
+def container(client: docker.APIClient, image: str, **settings: Any) -> Iterator[str]:
+    """A new container, removed on the way out. It is made in a thread, so that Ctrl-C cannot lose track of it."""
+    name = f"bisect-env-{uuid.uuid4().hex[:16]}"
+    with ThreadPoolExecutor(1) as maker:
+        making = maker.submit(client.create_container, image, name=name, labels=labels(), **settings)
+        try:
+            yield making.result()["Id"]
+        finally:
+            wait([making])
+            discard(client, name)
 
 
 @contextmanager
 def unstarted(client: docker.APIClient, image: str) -> Iterator[str]:
     """A container that never runs, through which an image's files are read."""
-    with errors(f"reading {image}"):
-        container = client.create_container(image, entrypoint=["none"], network_disabled=True, labels=labels())["Id"]
+    with errors(f"reading {image}"), container(client, image, entrypoint=["none"], network_disabled=True) as made:
+        yield made
+
+
+def build(client: docker.APIClient, what: str, **options: Any) -> str:
+    """Build an image with the SDK's options and return its id. `what` names it in errors."""
+    said: deque[str] = deque(maxlen=12)
+    built = ""
+    with errors(f"building {what}"):
+        for message in client.build(decode=True, rm=True, forcerm=True, **options):
+            if "error" in message:
+                raise MachineError(f"cannot build {what}: {message['error'].strip()}\n{''.join(said).rstrip()}")
+            said.append(message.get("stream", ""))
+            built = message.get("aux", {}).get("ID", built)
+    return built
+
+
+def find(client: Any, name: str) -> Image | None:
+    """An image that the engine has, pinned by id. Its glibc is left for the caller to look up."""
+    with errors(f"looking up the image {name}"):
         try:
-            yield container
-        finally:
-            discard(client, container)
+            found = client.inspect_image(name)
+        except docker.errors.NotFound:
+            return None
+        except docker.errors.APIError as error:
+            if error.status_code != 400:
+                raise
+            raise InputError(f"'{name}' is not the name of an image: {error.explanation}") from error
+    env = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or ())
+    return Image(id=found["Id"], env=env, repo_digest=next(iter(found.get("RepoDigests") or ()), None))
 
 
 def read_file(client: docker.APIClient, container: str, path: str) -> bytes | None:
@@ -132,18 +173,18 @@ def read_file(client: docker.APIClient, container: str, path: str) -> bytes | No
 
 
 def inspect(client: docker.APIClient, name: str) -> Image:
-    """Pin an image by id, pulling it if the engine lacks it. Its glibc is left for the caller to look up."""
-    with errors(f"looking up the image {name}"):
+    """Like `find`, but pulls an image that the engine lacks."""
+    if image := find(client, name):
+        return image
+    reason = "the pull did not finish"
+    with errors(f"pulling {name}"):
         try:
-            found = client.inspect_image(name)
-        except docker.errors.NotFound:
-            try:
-                client.pull(name)
-                found = client.inspect_image(name)
-            except docker.errors.APIError as error:
-                raise MachineError(
-                    f"the engine has no image {name} and cannot pull it: {error.explanation}",
-                    "Check the name, log in to its registry, or load it with `docker load`.",
-                ) from error
-    env = dict(entry.partition("=")[::2] for entry in (found.get("Config") or {}).get("Env") or ())
-    return Image(id=found["Id"], env=env, repo_digest=next(iter(found.get("RepoDigests") or ()), None))
+            client.pull(name)
+        except docker.errors.APIError as error:
+            reason = error.explanation or str(error)
+    if image := find(client, name):
+        return image
+    raise MachineError(
+        f"the engine has no image {name} and cannot pull it: {reason}",
+        "Check the name, log in to its registry, or load it with `docker load`.",
+    )

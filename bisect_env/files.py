@@ -1,12 +1,16 @@
 """The one way to write, hash, read and remove files."""
 
 import codecs
+import functools
 import hashlib
 import json
 import os
 import shutil
 import stat
 import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from bisect_env.errors import InputError
@@ -50,6 +54,39 @@ def write(path: Path, content: str | bytes, mode: int = 0o644) -> None:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def current_sha256(path: Path) -> str | None:
+    """Like `sha256`, but reads a file again only once it has changed. None if it cannot be read."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        # File times tick coarsely, so a file changed a moment ago could change again and keep them.
+        if time.time_ns() - status.st_ctime_ns < 50_000_000:
+            return sha256(path)
+        return _remembered(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError:
+        return None
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _remembered(path: Path, *identity: int) -> str:
+    return sha256(path)
+
+
+def walk(folder: Path, skip: Callable[[str], bool] | None = None) -> Iterator[tuple[str, os.stat_result]]:
+    """Everything below `folder` that `skip` does not prune, with paths relative to it. Links are not followed."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with suppress(FileNotFoundError, PermissionError), os.scandir(folder / prefix) as entries:
+            for entry in entries:
+                if not (skip and skip(entry.path)):
+                    with suppress(FileNotFoundError):
+                        yield prefix + entry.name, entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{entry.name}/")
 
 
 def digest(*parts: object) -> str:

@@ -11,6 +11,9 @@ from bisect_env.errors import MachineError
 
 # Linked against no C library, a shared object asks for no glibc version: whichever one a trial has serves it.
 SHARED = ("-shared", "-fPIC", "-nostdlib")
+# For code that has no C library at all, which the compiler must not call on its own either.
+FREESTANDING = ("-ffreestanding", "-fno-builtin")
+FREESTANDING_HEADER = Path(__file__).with_name("freestanding.h")
 _ALWAYS = ("-O2", "-std=gnu11", "-Wall", "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-D_FORTIFY_SOURCE=0")
 
 
