@@ -1,0 +1,4 @@
+// See cl.h.
+#pragma once
+
+#include "cl.h"
