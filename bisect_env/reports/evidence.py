@@ -1,0 +1,103 @@
+"""A finding's trials, indexed once for the questions that the formats ask of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from bisect_env.model.plan import Factor, Plan
+from bisect_env.model.report import Change, Finding, Judged
+from bisect_env.model.source import GitSource
+from bisect_env.model.stack import Stack
+
+_VERSION = re.compile(r"(\D*)(\d{1,18}(?:[.-]\d{1,18})*)(?![\w.])")
+
+
+def ranks(factor: Factor) -> dict[str | None, int]:
+    """The place of each value from oldest to newest, if the values are versions that the matrix lists in order.
+
+    Lists are never sorted, so "up to" and "from" are true only of values that stand in an order anyway.
+    """
+    if factor.kind not in ("component", "kernel-driver", "host"):
+        return {}
+    versions = {
+        value.name: match
+        for value in factor.values
+        if not isinstance(value.source, GitSource) and (match := _VERSION.match(value.name or ""))
+    }
+    if len({match[1] for match in versions.values()}) != 1:
+        return {}
+    keys = [tuple(map(int, re.findall(r"\d+", match[2]))) for match in versions.values()]
+    if keys[0] < keys[-1] and all(a <= b for a, b in pairwise(keys)):
+        return {name: place for place, name in enumerate(versions)}
+    if keys[0] > keys[-1] and all(a >= b for a, b in pairwise(keys)):
+        return {name: -place for place, name in enumerate(versions)}
+    return {}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    finding: Finding
+    plan: Plan
+
+    @cached_property
+    def by_id(self) -> dict[int, Judged]:
+        return {judged.trial.id: judged for judged in self.finding.trials}
+
+    @cached_property
+    def by_stack(self) -> dict[Stack, list[Judged]]:
+        groups: dict[Stack, list[Judged]] = {}
+        for judged in self.finding.trials:
+            groups.setdefault(judged.trial.stack, []).append(judged)
+        return groups
+
+    @cached_property
+    def changes(self) -> tuple[Change, ...]:
+        return tuple(change for cause in self.finding.causes for change in cause.changes)
+
+    @cached_property
+    def row_numbers(self) -> dict[tuple[str | None, Stack], int]:
+        """Where the table shows a factor moved to a stack."""
+        return {(row.changed, row.stack): number for number, row in enumerate(self.finding.rows)}
+
+    def pair(self, change: Change) -> tuple[Judged, Judged]:
+        """The passing and the failing trial."""
+        return self.by_id[change.pair[0]], self.by_id[change.pair[1]]
+
+    def ends(self) -> tuple[Judged | None, Judged | None]:
+        """A trial of the baseline and one of the candidate, each with its end's outcome where there is one."""
+        found = []
+        for stack, outcome in (
+            (self.plan.baseline, self.finding.baseline),
+            (self.plan.candidate, self.finding.candidate),
+        ):
+            trials = self.by_stack.get(stack, [])
+            found.append(next((each for each in trials if each.outcome == outcome), trials[0] if trials else None))
+        return found[0], found[1]
+
+    def moved(self, one: Stack, other: Stack) -> tuple[str, ...]:
+        """The factors that differ, less those that only followed."""
+        return tuple(name for name in one.differences(other) if self.plan.factor(name).follows is None)
+
+    def along(self, factor: str, through: Stack) -> Iterator[tuple[str | None, list[Judged]]]:
+        """Each value of `factor` with its trials, while all else stays as in `through`."""
+        for value in self.plan.factor(factor).values:
+            yield value.name, self.at(through, factor, value.name)
+
+    def at(self, through: Stack, factor: str, value: str | None) -> list[Judged]:
+        if (factor, value) not in self.tried:
+            return []
+        return self.by_stack.get(self.plan.moved(through, {factor: value}), [])
+
+    @cached_property
+    def tried(self) -> set[tuple[str, str | None]]:
+        """Each factor and value that some trial had."""
+        return {entry for stack in self.by_stack for entry in stack.items()}
+
+    def why_untestable(self, factor: str, value: str | None, near: Stack) -> str | None:
+        """The reason that a trial gave, best one that differs from `near` in this factor alone."""
+        trials = self.at(near, factor, value) or (
+            judged for stack, group in self.by_stack.items() if stack[factor] == value for judged in group
+        )
+        return next((judged.reason for judged in trials if judged.outcome == "untestable"), None)

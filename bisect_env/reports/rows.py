@@ -1,0 +1,135 @@
+"""The single-variable table, laid out for the width that there is."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from bisect_env.model.report import Change, Row
+from bisect_env.model.stack import Stack
+from bisect_env.reports import sentences
+from bisect_env.reports.document import Block, Cell, Paragraph, Table
+from bisect_env.reports.evidence import Evidence
+from bisect_env.reports.text import figure, plain, shown
+
+SAME = "·"
+_START = "(start)"
+_MOST_ROWS = 60  # beyond this, neighbours with one result share a line
+_NOTE_WIDTH = 20
+
+
+def table(evidence: Evidence, width: int) -> list[Block]:
+    """A column for each factor while they fit; else each starting stack in words, and a line for each change."""
+    rows = evidence.finding.rows
+    if not rows:
+        return []
+    free = [factor.name for factor in evidence.plan.factors if factor.free]
+    named = [factor.name for factor in evidence.plan.factors if factor.free or (factor.declared and not factor.follows)]
+    lines = list(_lines(evidence))
+    fixed = _widest(_changed(line[0]).text for line in lines) + _widest(line[2].text for line in lines)
+    room = width - fixed - min(_NOTE_WIDTH, _widest(line[3].text for line in lines))
+    sizes = {
+        name: _widest(
+            [name, *(_value(row, value, name).text for row, value, _, _ in lines if row.changed in (None, name))]
+        )
+        for name in named
+    }
+    for columns in (named, free):
+        if sum(sizes[name] for name in columns) <= room:
+            cells = tuple(
+                (_changed(row), *(_value(row, value, name) for name in columns), result, note)
+                for row, value, result, note in lines
+            )
+            return [Table(("changed", *columns, "result", ""), cells)]
+    return _narrow(lines, free)
+
+
+_Line = tuple[Row, str, Cell, Cell]  # with the changed factor's value or values, the result and the note
+
+
+def _widest(texts: Iterable[str]) -> int:
+    """A column's width, with the gap after it."""
+    return max(len(plain(text)) for text in texts) + 2
+
+
+def _changed(row: Row) -> Cell:
+    return Cell(row.changed or _START)
+
+
+def _value(row: Row, value: str, name: str) -> Cell:
+    if row.changed is None:
+        return Cell(shown(row.stack[name]))
+    return Cell(value, "strong") if name == row.changed else Cell(SAME, "quiet")
+
+
+def _narrow(lines: Sequence[_Line], free: list[str]) -> list[Block]:
+    groups: list[list[_Line]] = []
+    for line in lines:
+        if line[0].changed is None or not groups:
+            groups.append([])
+        groups[-1].append(line)
+    blocks: list[Block] = []
+    for group in groups:
+        start = group[0][0].stack
+        blocks.append(Paragraph("Start: " + ", ".join(f"{name}={shown(start[name])}" for name in free), "quiet"))
+        cells = tuple((_changed(row), Cell(value, "strong"), result, note) for row, value, result, note in group)
+        blocks.append(Table(("changed", "to", "result", ""), cells))
+    return blocks
+
+
+def _lines(evidence: Evidence) -> Iterator[_Line]:
+    noted = list(_noted(evidence))
+    crowded = len(noted) > _MOST_ROWS
+
+    def key(entry: tuple[int, tuple[Row, str]]) -> object:
+        number, (row, note) = entry
+        return (row.changed, row.outcome, note) if crowded and row.changed else number
+
+    for _, entries in groupby(enumerate(noted), key):
+        run, notes = zip(*(entry for _, entry in entries), strict=True)
+        first, last = run[0], run[-1]
+        value = shown(first.stack[first.changed]) if first.changed else ""
+        if len(run) > 1:
+            value += f"..{shown(last.stack[last.changed])}"
+        yield first, value, _result(evidence, run), Cell(notes[0])
+
+
+def _result(evidence: Evidence, run: Sequence[Row]) -> Cell:
+    row = run[0]
+    text = f"{row.outcome.upper()} {sum(each.agreeing for each in run)}/{sum(len(each.trials) for each in run)}"
+    if row.metric is not None and len(run) == 1:
+        text += f" ({figure(row.metric)})"
+    typical = next((number for number in row.trials if evidence.by_id[number].outcome == row.outcome), None)
+    return Cell(text, row.outcome, trial=typical)
+
+
+def _noted(evidence: Evidence) -> Iterator[tuple[Row, str]]:
+    """Each row with what to say of it. A factor's verdict is said once, on its last row."""
+    finding = evidence.finding
+    last = {row.changed: row for row in finding.rows}
+    causes = {(change.factor, marked(evidence, change)): change for change in evidence.changes}
+    for row in finding.rows:
+        verdict = finding.factors.get(row.changed or "")
+        said = obstacle(evidence, row)
+        if cause := causes.get((row.changed or "", row.stack)):
+            moved = sentences.co_changes(cause)
+            said = f"cause ({moved})" if moved else "cause"
+        elif row.outcome != "untestable" and verdict and verdict != "cause" and last[row.changed] is row:
+            said = verdict_of(evidence, row.changed or "")
+        yield row, row.note if said in row.note else "; ".join(filter(None, (said, row.note)))
+
+
+def verdict_of(evidence: Evidence, factor: str) -> str:
+    remark = evidence.finding.remarks.get(factor)
+    return evidence.finding.factors[factor] + (f": {remark}" if remark else "")
+
+
+def marked(evidence: Evidence, change: Change) -> Stack:
+    """The side of a pair whose row says `cause`: the one that the table reaches last."""
+    passing, failing = (judged.trial.stack for judged in evidence.pair(change))
+    order = evidence.row_numbers
+    return failing if order.get((change.factor, failing), -1) > order.get((change.factor, passing), -1) else passing
+
+
+def obstacle(evidence: Evidence, row: Row) -> str:
+    """Why a row is untestable; empty if it is not."""
+    trials = (evidence.by_id[number] for number in row.trials if row.outcome == "untestable")
+    return next((each.reason for each in trials if each.outcome == "untestable" and each.reason), "")
