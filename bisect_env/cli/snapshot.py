@@ -1,0 +1,28 @@
+"""`bisect-env snapshot`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bisect_env.errors import InputError
+
+
+def command(
+    image: Annotated[str | None, typer.Option(metavar="IMAGE", help="Record this image instead.")] = None,
+    python: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Record this host as the Python environment at PATH sees it.")
+    ] = None,
+) -> None:
+    """Print the stack of this host or of an image as JSON, with no host name, user name or secret."""
+    from bisect_env import files, inventory
+    from bisect_env.cli import progress
+
+    if image is not None and python is not None:
+        raise InputError("--image and --python exclude each other", "An image's snapshot holds all its environments.")
+    if image == "":
+        raise InputError("--image needs the name of an image")
+    with progress.listen() as on_event:
+        taken = inventory.of_image(image, files.cache_folder(), on_event) if image else inventory.of_host(python)
+    sys.stdout.write(inventory.dump(taken))

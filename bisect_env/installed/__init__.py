@@ -1,0 +1,20 @@
+"""What an image or this host has installed: packages, each copy of a known component, and which would load."""
+
+from bisect_env.installed.copies import ECOSYSTEMS
+from bisect_env.installed.installation import LINK, Copy, Installation, Package
+from bisect_env.installed.releases import refines, release, release_of_file, runtime_of_build
+from bisect_env.installed.roots import in_image, on_host
+
+__all__ = [
+    "ECOSYSTEMS",
+    "LINK",
+    "Copy",
+    "Installation",
+    "Package",
+    "in_image",
+    "on_host",
+    "refines",
+    "release",
+    "release_of_file",
+    "runtime_of_build",
+]

@@ -1,0 +1,111 @@
+"""Finds every copy of the known components in a tree, and puts the whole Installation together."""
+
+import fnmatch
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bisect_env import catalog, elf
+from bisect_env.installed import lookup, records
+from bisect_env.installed.installation import LINK, Copy, Installation, Package
+from bisect_env.installed.releases import refines, release, release_of_file
+from bisect_env.installed.tree import RECORDS, Tree, real, text
+
+ECOSYSTEMS = {"dpkg": "deb", "rpm": "rpm", "pacman": "pacman", "pip": "pypi", "conda": "conda"}
+_LOADABLE = re.compile(r"\.so(?:\.\d[\d.+~-]*[a-z\d]*)?$|/bin/[^/]+$")
+_OTHER_ARCHITECTURE = re.compile(r"/(?:lib32|i386-linux-gnu|ia32(?:_lin)?)/")
+_PREFIX = re.compile(r"(.*)/(?:lib|lib64|bin)/")
+_Place = tuple[str, str | None, str | None]  # prefix, manager, version
+
+
+def _own_files(tree: Tree) -> dict[str, list[str]]:
+    loadable = [path for path in tree.paths if _LOADABLE.search(path) and not _OTHER_ARCHITECTURE.search(path)]
+    owns = {name: re.compile("|".join(map(fnmatch.translate, c.own))) for name, c in catalog.COMPONENTS.items()}
+    return {name: [path for path in loadable if own.match(path.rpartition("/")[2])] for name, own in owns.items()}
+
+
+def _place(component: str, path: str, package: Package | None) -> _Place:
+    named = package and catalog.COMPONENTS[component].has_package(ECOSYSTEMS[package.manager], package.name)
+    version = release(component, package.version) if package and named else None
+    folder = match[1] if (match := _PREFIX.match(path)) else path.rpartition("/")[0]
+    prefix = package.prefix if package and package.prefix != "/" else folder or "/"
+    return prefix, package.manager if package else None, version or release_of_file(component, path)
+
+
+def _joined(place: _Place, places: set[_Place]) -> _Place:
+    """A file that tells no version, or only part of one, belongs to the one release that lies with it."""
+    fuller = [p for p in places if p[:2] == place[:2] and p[2] and (not place[2] or refines(p[2], place[2]))]
+    fullest = max(fuller, key=lambda p: len(p[2] or ""), default=place)
+    return fullest if all(refines(fullest[2] or "", p[2] or "") for p in fuller) else place
+
+
+def _copies(
+    tree: Tree, component: str, paths: list[str], owner: Mapping[str, Package], ways: Mapping[str, list[str]]
+) -> list[Copy]:
+    # A link counts as the file that it ends at, even one of another name.
+    ends = {path: real(tree, path) for path in paths}
+    marks = {end: mark for end in sorted(set(ends.values())) if (mark := tree.mark(end)) and not mark.startswith(LINK)}
+    places = {path: _place(component, path, owner.get(path)) for path in marks}
+    groups: dict[_Place, list[str]] = {}
+    for path, place in places.items():
+        groups.setdefault(_joined(place, set(places.values())), []).append(path)
+    return [
+        Copy(
+            component,
+            version,
+            prefix,
+            packages=tuple(sorted({owner[path].key for path in group if path in owner})),
+            libraries={path: marks[path].partition(" ")[2] for path in group},
+            links={path: target for path, end in ends.items() if end in group and (target := tree.link(path))},
+            found_by=tuple(way for way in lookup.WAYS if any(way in ways.get(path, ()) for path in group)),
+        )
+        for (prefix, _, version), group in groups.items()
+    ]
+
+
+def _in_order(copies: list[Copy], python_first: bool) -> tuple[Copy, ...]:
+    """The first lookup wins, and between two that it finds, such as IGC 1 and 2, the newer."""
+
+    def rank(copy: Copy) -> int:
+        if python_first and lookup.PYTHON in copy.found_by:
+            return -1
+        return lookup.WAYS.index(copy.found_by[0]) if copy.found_by else len(lookup.WAYS)
+
+    return tuple(sorted(sorted(copies, key=lambda copy: elf.numbers(copy.version or ""), reverse=True), key=rank))
+
+
+def _system(tree: Tree, packages: Mapping[str, Package]) -> tuple[str | None, str | None]:
+    fields = dict(re.findall(r"^(\w+)=[\"']?([^\"'\n]*)", text(tree, "/etc/os-release"), re.MULTILINE))
+    name = " ".join(filter(None, (fields.get("ID"), fields.get("VERSION_ID") or fields.get("VERSION_CODENAME"))))
+    libc = next((packages[key] for key in ("dpkg:libc6", "rpm:glibc", "pacman:glibc") if key in packages), None)
+    glibc = re.search(r"\d+\.\d+", libc.version) if libc else None
+    return name or None, glibc[0] if glibc else None
+
+
+def survey(tree: Tree, env: Mapping[str, str], *, whole: bool, python_first: bool = False) -> Installation:
+    """What `tree` holds for a program started with `env`. With `whole`, every file is recorded."""
+    packages, owners = records.read(tree)
+    own = _own_files(tree)
+    ways = lookup.found(tree, env, [path for paths in own.values() for path in paths])
+    owner = {path: packages[key] for path, key in owners.items()}
+    components = {
+        name: _in_order(copies, python_first)
+        for name, paths in own.items()
+        if (copies := _copies(tree, name, paths, owner, ways))
+    }
+    hashed = {key for copies in components.values() for copy in copies for key in copy.packages}
+    owned: dict[str, dict[str, str]] = {key: {} for key in packages}
+    for path, key in sorted(owners.items()):
+        if (whole or key in hashed) and not RECORDS.search(path) and (mark := tree.mark(path)):
+            owned[key][path] = mark
+    loose = sorted(path for path in tree.paths if path not in owners and not RECORDS.search(path)) if whole else ()
+    system, glibc = _system(tree, packages)
+    return Installation(
+        os=system,
+        glibc=glibc,
+        env=dict(env),
+        components=components,
+        packages={key: replace(package, files=owned[key]) for key, package in packages.items()},
+        unowned={path: tree.mark(path) or "" for path in loose},
+        whole=whole,
+    )

@@ -1,0 +1,115 @@
+"""One small reader for each package manager's records. Each yields a package and the paths that it claims."""
+
+import csv
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from packaging.utils import canonicalize_name
+
+from bisect_env.installed import rpm
+from bisect_env.installed.installation import Package
+from bisect_env.installed.tree import Tree, real, text
+
+Claim = tuple[Package, list[str]]
+_NAME = re.compile(r"[\w.+-]+")
+_FIELD = re.compile(r"^([\w-]+): *(.*)$", re.MULTILINE)
+_SITE = re.compile(r"(.*?)/lib(?:64)?/(?:python|pypy)[\d.t]*/(?:site|dist)-packages")
+_NATIVE = ("amd64", "all", "x86_64", "noarch", "")
+
+
+def _names(requirements: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(match[0] for item in requirements if (match := _NAME.match(item.strip()))))
+
+
+def _dpkg(tree: Tree) -> Iterator[Claim]:
+    # Distroless images keep one file for each package in place of the status file.
+    apart = [path for path in tree.paths if path.startswith("/var/lib/dpkg/status.d/") and "md5sums" not in path]
+    for stanza in "\n\n".join(text(tree, path) for path in ("/var/lib/dpkg/status", *apart)).split("\n\n"):
+        fields = dict(_FIELD.findall(stanza))
+        gone = fields.get("Status", "").endswith(("config-files", "not-installed"))
+        if gone or "Package" not in fields or "Version" not in fields:
+            continue
+        name, arch = fields["Package"], fields.get("Architecture", "")
+        listed = text(tree, f"/var/lib/dpkg/info/{name}:{arch}.list") or text(tree, f"/var/lib/dpkg/info/{name}.list")
+        requires = _names(re.split("[,|]", f"{fields.get('Pre-Depends', '')},{fields.get('Depends', '')}"))
+        name = name if arch in _NATIVE else f"{name}:{arch}"
+        yield Package("dpkg", name, fields["Version"], requires=requires), listed.splitlines()
+
+
+def _rpm(tree: Tree) -> Iterator[Claim]:
+    places = ((folder, name) for folder in ("/usr/lib/sysimage/rpm", "/var/lib/rpm") for name in rpm.DATABASES)
+    databases = (rpm.headers(name, tree.content(real(tree, f"{folder}/{name}"))) for folder, name in places)
+    for header in next(filter(None, databases), []):
+        name, arch = header[rpm.NAME][0], "".join(header.get(rpm.ARCH, ()))
+        epoch = "".join(f"{number}:" for number in header.get(rpm.EPOCH, ()) if number != "0")
+        folders = {str(index): folder for index, folder in enumerate(header.get(rpm.FOLDERS, ()))}
+        placed = zip(header.get(rpm.FOLDER_INDEXES, ()), header.get(rpm.FILE_NAMES, ()), strict=False)
+        package = Package(
+            "rpm",
+            name if arch in _NATIVE else f"{name}.{arch}",
+            f"{epoch}{header[rpm.VERSION][0]}-{header[rpm.RELEASE][0]}",
+            requires=_names([item for item in header.get(rpm.REQUIRES, ()) if "(" not in item]),
+        )
+        yield package, [folders.get(index, "") + file for index, file in placed]
+
+
+def _pacman(tree: Tree) -> Iterator[Claim]:
+    for path in tree.paths:
+        if path.startswith("/var/lib/pacman/local/") and path.endswith("/desc"):
+            record = f"{text(tree, path)}\n\n{text(tree, path.removesuffix('desc') + 'files')}"
+            parts = {lines[0]: lines[1:] for part in record.split("\n\n") if (lines := part.strip().splitlines())}
+            if parts.get("%NAME%") and parts.get("%VERSION%"):
+                requires = _names(parts.get("%DEPENDS%", []))
+                package = Package("pacman", parts["%NAME%"][0], parts["%VERSION%"][0], requires=requires)
+                yield package, [f"/{file}" for file in parts.get("%FILES%", ())]
+
+
+def _conda(tree: Tree) -> Iterator[Claim]:
+    for path in tree.paths:
+        prefix, found, name = path.rpartition("/conda-meta/")
+        if found and name.endswith(".json"):
+            with suppress(ValueError, KeyError, TypeError, AttributeError):
+                record = json.loads(tree.content(path))
+                requires = _names(record.get("depends", []))
+                package = Package("conda", str(record["name"]), str(record["version"]), prefix or "/", requires)
+                yield package, [f"{prefix}/{file}" for file in record.get("files", ())]
+
+
+def _pip(tree: Tree) -> Iterator[Claim]:
+    for path in tree.paths:
+        if not path.endswith(".dist-info/METADATA"):
+            continue
+        site = posixpath.dirname(posixpath.dirname(path))
+        fields = _FIELD.findall(text(tree, path).replace("\r\n", "\n").partition("\n\n")[0])
+        named = dict(fields)
+        if "Name" in named and "Version" in named:
+            needs = _names([value for key, value in fields if key == "Requires-Dist" and "extra ==" not in value])
+            prefix = (match[1] if (match := _SITE.fullmatch(site)) else site) or "/"
+            package = Package(
+                "pip", canonicalize_name(named["Name"]), named["Version"], prefix, tuple(map(canonicalize_name, needs))
+            )
+            with suppress(csv.Error):
+                rows = csv.reader(text(tree, path.removesuffix("METADATA") + "RECORD").splitlines())
+                yield package, [path, *(posixpath.join(site, row[0]) for row in rows if row)]
+
+
+def read(tree: Tree) -> tuple[dict[str, Package], dict[str, str]]:
+    """The packages by key, still without files, and the key of each claimed path's owner."""
+    folder = cache(lambda path: real(tree, path).rstrip("/"))
+    packages: dict[str, Package] = {}
+    owners: dict[str, str] = {}
+    for reader in (_dpkg, _rpm, _pacman, _conda, _pip):
+        for package, claimed in reader(tree):
+            paths = [f"{folder(parent)}/{name}" for parent, _, name in (path.rpartition("/") for path in claimed)]
+            if package.manager == "pip" and paths[0] in owners:
+                continue  # another manager installed this wheel, and has its own record of it
+            if twin := packages.get(package.key):
+                package = replace(package, version=" and ".join(sorted({twin.version, package.version})))
+            packages[package.key] = package
+            owners.update(dict.fromkeys(paths, package.key))
+    return dict(sorted(packages.items())), owners

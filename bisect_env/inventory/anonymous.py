@@ -1,0 +1,62 @@
+"""Takes names and secrets out of what users will store and post."""
+
+import getpass
+import os
+import re
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from bisect_env.redact import MASK, redact
+
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|COOKIE|APIKEY|ACCESSKEY|WEBHOOK"
+    r"|(?:^|_)(?:KEY|PASS|PWD|PW|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|SALT|SESSION|LICEN[CS]E|SIGNATURE)S?(?:_|$)",
+    re.IGNORECASE,
+)
+_PERSONAL_NAME = re.compile(r"(?:^|_)(?:USER|USERNAME|LOGNAME|LOGIN|HOSTNAME|HOST|EMAIL|MAIL|PROXY)$", re.IGNORECASE)
+_SECRET_VALUE = re.compile(
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA|AIza|eyJ)[\w-]{8}|PRIVATE KEY|\b(?i:bearer) "
+    r"|(?i:password|passwd|token|secret|api[_-]?key)[=:](?!\*\*\*)|^(?=.*\d)(?=.*[A-Za-z])[A-Za-z0-9+=]{24,}$"
+)
+# The hash of a short password gives the password away.
+_SECRET_FILE = re.compile(
+    r"/(?:g?shadow-?|\.ssh/.*|\.aws/.*|\.netrc|\.pgpass|\.env|\.pypirc|\.npmrc|[^/]*(?:secret|passw|token|credential)[^/]*)$",
+    re.IGNORECASE,
+)
+_HOMES = r"/(?:(?:var/|usr/|export/)?home\d*|Users|mnt/c/Users)/[^/\s:]+|/root"
+
+
+def secret_file(path: str) -> bool:
+    return bool(_SECRET_FILE.search(path))
+
+
+def variable(name: str, value: str) -> str:
+    """An environment variable's value, or as much of it as may be shown."""
+    shown = redact(value)
+    switch = value.lower() in ("", "0", "1", "true", "false", "on", "off")
+    named = _SECRET_NAME.search(name) or _PERSONAL_NAME.search(name)
+    return MASK if (named and not switch) or _SECRET_VALUE.search(shown) else shown
+
+
+def renamer(this_host: bool) -> Callable[[str], str]:
+    """Rewrites a path or a value: a home folder becomes `~`, and on this host the user's and host's names go too."""
+    homes, names = [_HOMES], {}
+    if this_host:
+        with suppress(RuntimeError):
+            homes[:0] = [re.escape(home) for home in {str(Path.home()), os.path.realpath(Path.home())} - {"/"}]
+        host = socket.gethostname()
+        names = {host: "<host>", host.partition(".")[0]: "<host>", os.environ.get("SUDO_USER", ""): "<user>"}
+        with suppress(OSError, KeyError):
+            names[getpass.getuser()] = "<user>"
+        names.pop("", None)
+    home = re.compile(rf"(?<![\w./-])(?:{'|'.join(homes)})(?![^/\s:])")
+    # A user may be called `intel`, which /opt/intel does not give away.
+    word = re.compile(rf"(?<![A-Za-z0-9])(?<!^/opt/(?=intel/))(?:{'|'.join(map(re.escape, names))})(?![A-Za-z0-9])")
+
+    def rename(text: str) -> str:
+        text = home.sub("~", text)
+        return word.sub(lambda match: names[match[0]], text) if names else text
+
+    return rename
