@@ -1,0 +1,105 @@
+"""A PCI device's driver, read and changed through sysfs."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from bisect_env import process
+from bisect_env.errors import MachineError
+from bisect_env.kernels.needs import same_module
+
+VFIO = "vfio-pci"
+# They list no devices, and take only those whose driver_override names them. A GPU's own driver must never be named
+# there: the kernel would hand it the device without the table entry that describes it.
+HOLDERS = (VFIO, "pci-stub")
+_BUS = Path("/sys/bus/pci")
+
+
+@dataclass(frozen=True)
+class Binding:
+    driver: str | None
+    override: str | None
+
+
+def folder(address: str) -> Path:
+    return _BUS / "devices" / address
+
+
+def read(path: Path) -> str | None:
+    """An attribute of sysfs or /proc, or None if it is absent or unset."""
+    try:
+        text = path.read_text(errors="replace").strip()
+    except OSError:
+        return None
+    return None if text in ("", "(null)") else text
+
+
+def driver(address: str) -> str | None:
+    link = folder(address) / "driver"
+    return link.resolve().name if link.exists() else None
+
+
+def binding(address: str) -> Binding:
+    return Binding(driver(address), read(folder(address) / "driver_override"))
+
+
+def unbind(address: str) -> None:
+    if driver(address):
+        _write(folder(address) / "driver" / "unbind", address)
+
+
+def set_override(address: str, name: str | None) -> None:
+    _write(folder(address) / "driver_override", name or "\n")
+
+
+def bind(address: str, module: str) -> bool:
+    """Offer an unbound device to a loaded module. False if it declines."""
+    target = _driver_folder(module)
+    if target and not driver(address):
+        try:
+            (target / "bind").write_text(address)
+        except OSError:
+            return False
+    return same_module(driver(address), module)
+
+
+def bound_to(module: str) -> list[str]:
+    target = _driver_folder(module)
+    return sorted(entry.name for entry in target.glob("*:*")) if target else []
+
+
+def loaded(module: str) -> bool:
+    return _driver_folder(module) is not None
+
+
+def load(module: str, force_probe: str | None = None) -> None:
+    if not loaded(module):
+        _modprobe(module, *([f"force_probe={force_probe}"] if force_probe else []))
+
+
+def unload(module: str) -> None:
+    if loaded(module):
+        _modprobe("--remove", module)
+
+
+def force_probe(module: str) -> str | None:
+    """The PCI ids that a loaded module drives although it calls them unsupported. None if it has no such list."""
+    path = Path("/sys/module", module.replace("-", "_"), "parameters", "force_probe")
+    return (read(path) or "") if path.exists() else None
+
+
+def _driver_folder(module: str) -> Path | None:
+    return next((each for each in (_BUS / "drivers").iterdir() if same_module(each.name, module)), None)
+
+
+def _modprobe(*arguments: str) -> None:
+    program = shutil.which("modprobe", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
+    process.run([program or "modprobe", *arguments], timeout=300)
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text)
+    except OSError as error:
+        raise MachineError(f"cannot write to {path}: {error.strerror}") from error

@@ -1,0 +1,79 @@
+"""The reasons not to take a GPU from the host."""
+
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from bisect_env.errors import MachineError
+from bisect_env.kernels import pci
+
+_BRIDGE = "0x0604"  # the PCI class
+
+
+def refuse_display(address: str) -> None:
+    lit = [path.parent.name for path in pci.folder(address).glob("drm/card*/*/enabled") if pci.read(path) == "enabled"]
+    if lit:
+        raise MachineError(
+            f"the GPU at {address} drives a display ({', '.join(sorted(lit))}), so it is not taken from the host",
+            "Move the display to another GPU, or unplug it and work over SSH.",
+        )
+
+
+def refuse_open(address: str) -> None:
+    nodes = [Path("/dev/dri", path.parent.name) for path in pci.folder(address).glob("drm/*/dev")]
+    numbers = {
+        pci.read(path) for pattern in ("drm/*/dev", "vfio-dev/*/dev") for path in pci.folder(address).glob(pattern)
+    }
+    if group := _group(address):
+        numbers.add(pci.read(Path("/sys/class/vfio", group.name, "dev")))
+    devices = {os.makedev(*map(int, number.split(":"))) for number in numbers if number}
+    holders = [
+        f"{pci.read(process / 'comm')} ({process.name})"
+        for process in Path("/proc").glob("[0-9]*")
+        if devices and _holds(process, devices, nodes)
+    ]
+    if holders:
+        raise MachineError(
+            f"the GPU at {address} is open in {', '.join(holders)}, so its driver is not changed",
+            "End those processes, then run the same command again.",
+        )
+
+
+def refuse_shared_group(address: str, together: list[str]) -> None:
+    """VFIO hands over a whole IOMMU group. `together` are the GPUs that go with this one."""
+    group = _group(address)
+    if group is None:
+        raise MachineError(
+            f"the GPU at {address} is in no IOMMU group, so VFIO cannot pass it to a booted kernel",
+            "Turn on VT-d or AMD-Vi in the firmware, and on Intel boot with intel_iommu=on.",
+        )
+    others = [
+        f"{member.name} ({driver})"
+        for member in sorted((group / "devices").iterdir())
+        if member.name not in together and not (pci.read(member / "class") or "").startswith(_BRIDGE)
+        if (driver := pci.driver(member.name)) and driver not in pci.HOLDERS
+    ]
+    if others:
+        raise MachineError(
+            f"the GPU at {address} shares IOMMU group {group.name} with devices in use: {', '.join(others)}",
+            "Unbind them yourself if the host can spare them, or move the GPU to another slot.",
+        )
+
+
+def _group(address: str) -> Path | None:
+    link = pci.folder(address) / "iommu_group"
+    return link.resolve() if link.exists() else None
+
+
+def _holds(process: Path, devices: set[int], nodes: list[Path]) -> bool:
+    """Descriptors are known by device number, since a container may have a node under any name."""
+    with suppress(OSError):  # the process may end at any moment
+        for descriptor in (process / "fd").iterdir():
+            with suppress(OSError):
+                status = descriptor.stat()
+                if stat.S_ISCHR(status.st_mode) and status.st_rdev in devices:
+                    return True
+        mapped = (process / "maps").read_bytes()
+        return any(b" %s\n" % bytes(node) in mapped for node in nodes)
+    return False

@@ -1,0 +1,170 @@
+"""Runs launches on booted kernels. Those that ask for one machine share a boot until something goes wrong in it."""
+
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_env import files
+from bisect_env.errors import MachineError, Untestable
+from bisect_env.model.launch import HOST, Kernel, Launch, Mount, Observation
+from bisect_env.runners.vm import bootable, image_root, initrd, qemu
+from bisect_env.runners.vm.guest import Guest, Job
+
+_NOBODY = 65534
+_FIRMWARE = re.compile(r"\b(\w+) firmware .*?version:? (\d+(?:\.\d+)+)")
+
+
+class VmRunner(ExitStack):
+    def __init__(self, cache: Path, scratch: Path) -> None:
+        super().__init__()
+        self._cache = cache
+        self._folder = scratch / "vm"
+        self._roots = {HOST: Path("/")}
+        self._running: tuple[qemu.Machine, Guest] | None = None
+        self._unbootable: dict[qemu.Machine, Untestable] = {}
+        self._boot_seconds = 15.0
+        # Settled by the first boot that succeeds, so that all trials have the same kind of processor.
+        self._kvm: bool | None = None
+        self.callback(self._stop)
+
+    def run(self, launch: Launch) -> Observation:
+        """Untestable when the kernel does not boot."""
+        assert launch.kernel
+        module = launch.guest_module or ("virtio_gpu" if launch.guest_device == qemu.VIRTIO_GPU else None)
+        machine = qemu.Machine(launch.kernel, launch.guest_device, launch.guest_device and module, launch.memory)
+        root = self._root(launch.root)
+        guest = self._guest(machine)
+        user = (os.getuid(), os.getgid()) if os.getuid() else (_NOBODY, _NOBODY)
+        try:
+            with self._shared(launch.mounts) as binds:
+                job = Job(
+                    _in_guest(root), launch.command, launch.cwd, user, launch.timeout, launch.env, binds, launch.shm
+                )
+                try:
+                    observation = guest.run(job)
+                finally:
+                    if guest.spoiled:
+                        self._stop()
+        except OSError as error:
+            raise MachineError(f"cannot pass files to or from the guest: {error}", "Check the cache's disk.") from error
+        return replace(observation, kernel=_kernel(guest, machine.module))
+
+    def digest(self, root: str, path: str) -> str | None:
+        return files.current_sha256(image_root.resolve(self._root(root), path))
+
+    def boot_cost(self, kernel: Path | None) -> float:
+        """Seconds until a trial can start on the kernel in this layer. None is one that is not downloaded yet."""
+        return 0.0 if self._running and self._running[0].kernel == kernel else self._boot_seconds
+
+    def _root(self, root: str) -> Path:
+        if root not in self._roots:
+            self._roots[root] = image_root.folder(self._cache, root)
+        return self._roots[root]
+
+    def _guest(self, machine: qemu.Machine) -> Guest:
+        if self._running and self._running[0] == machine:
+            return self._running[1]
+        if machine in self._unbootable:
+            raise self._unbootable[machine]
+        self._stop()
+        began = time.monotonic()
+        try:
+            guest = self._boot(machine)
+        except Untestable as error:
+            self._unbootable[machine] = error
+            raise
+        self._running = (machine, guest)
+        self._boot_seconds = time.monotonic() - began
+        return guest
+
+    def _boot(self, machine: qemu.Machine) -> Guest:
+        if not shutil.which(qemu.PROGRAM):
+            raise MachineError(f"booting kernels needs {qemu.PROGRAM}", "Install qemu-system-x86.")
+        kernel = bootable.find(machine.kernel)
+        ids = [Path("/sys/bus/pci/devices", each, "device").read_text().strip()[2:] for each in machine.addresses]
+        files.write(self._folder / "initrd", initrd.make(self._cache, kernel, machine.module, ids))
+        (self._folder / "exchange").mkdir(exist_ok=True)
+
+        def attempt(*, kvm: bool) -> Guest:
+            with ExitStack() as undo:
+                guest = Guest(qemu.arguments(machine, kernel.image, kernel.firmware, self._folder, kvm=kvm))
+                undo.enter_context(guest).wait_for_boot(kernel.release)
+                self._kvm = kvm
+                undo.pop_all()
+            return guest
+
+        if self._kvm is not None:
+            return attempt(kvm=self._kvm)
+        # That KVM fails takes seconds to find out, so it is remembered until this machine restarts.
+        failure = self._cache / "kvm-fails"
+        host_boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
+        if not qemu.kvm_offered() or (failure.is_file() and failure.read_bytes() == host_boot):
+            return attempt(kvm=False)
+        with suppress(MachineError, Untestable):
+            return attempt(kvm=True)
+        guest = attempt(kvm=False)
+        with suppress(OSError):
+            files.write(failure, host_boot)
+        return guest
+
+    def _stop(self) -> None:
+        if self._running:
+            self._running[1].close()
+            self._running = None
+
+    @contextmanager
+    def _shared(self, mounts: tuple[Mount, ...]) -> Iterator[tuple[tuple[str, str], ...]]:
+        """Each mount's source as init sees it, and its target.
+
+        What qemu shares is fixed at boot, while sources change with every trial. So the guest reads them all through
+        one read-only share, and writes to copies in the one writable folder, which are copied back afterwards.
+        """
+        exchange = self._folder / "exchange"
+        binds: list[tuple[str, str]] = []
+        with ExitStack() as afterwards:
+            for number, mount in enumerate(sorted(mounts, key=lambda mount: len(Path(mount.target).parts))):
+                if mount.writable:
+                    copy = exchange / str(number)
+                    afterwards.callback(files.remove, copy)
+                    _mirror(mount.source, copy)
+                    afterwards.callback(_mirror, copy, mount.source)
+                binds.append((f"/exchange/{number}" if mount.writable else _in_guest(mount.source), mount.target))
+            yield tuple(binds)
+
+
+def _in_guest(path: Path) -> str:
+    return f"/host{path.resolve()}"
+
+
+def _mirror(source: Path, target: Path) -> None:
+    """Make `target` hold what `source` does, but for sockets, pipes and what a probe made unreadable."""
+    if not source.is_dir():
+        shutil.copy(source, target)
+        return
+    target.mkdir(exist_ok=True)
+    for old in target.iterdir():
+        files.remove(old)
+    for name, status in files.walk(source):
+        if stat.S_ISDIR(status.st_mode):
+            (target / name).mkdir()
+        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            with suppress(PermissionError):
+                shutil.copy2(source / name, target / name, follow_symlinks=False)
+
+
+def _kernel(guest: Guest, module: str | None) -> Kernel:
+    """What the guest really had. A module that brought up no GPU drove nothing."""
+    driving = any(path.startswith("/sys/class/drm/") for path in guest.facts)
+    firmware = {match[1]: match[2] for line in guest.boot_log if (match := _FIRMWARE.search(line))}
+    return Kernel(
+        release=guest.facts["/proc/sys/kernel/osrelease"],
+        module=module if driving else None,
+        parameters={Path(path).name: value for path, value in guest.facts.items() if "/parameters/" in path},
+        firmware=", ".join(f"{name} {version}" for name, version in sorted(firmware.items())) or None,
+    )
