@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from bisect_env.model.plan import Factor, Plan
-from bisect_env.model.report import Change, Finding, Judged
+from bisect_env.model.report import Change, Finding, Judged, Outcome
 from bisect_env.model.source import GitSource
 from bisect_env.model.stack import Stack
 
@@ -91,9 +91,14 @@ class Evidence:
         return self.by_stack.get(self.plan.moved(through, {factor: value}), [])
 
     @cached_property
-    def tried(self) -> set[tuple[str, str | None]]:
-        """Each factor and value that some trial had."""
-        return {entry for stack in self.by_stack for entry in stack.items()}
+    def tried(self) -> dict[tuple[str, str | None], set[Outcome]]:
+        """Each factor and value that some trial had, with how those trials came out."""
+        found: dict[tuple[str, str | None], set[Outcome]] = {}
+        for stack, trials in self.by_stack.items():
+            outcomes = {judged.outcome for judged in trials}
+            for entry in stack.items():
+                found.setdefault(entry, set()).update(outcomes)
+        return found
 
     def why_untestable(self, factor: str, value: str | None, near: Stack) -> str | None:
         """The reason that a trial gave, best one that differs from `near` in this factor alone."""

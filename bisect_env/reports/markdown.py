@@ -19,7 +19,7 @@ _OUTPUT_LINES = 20
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<= )#(?=#* *$)")
 _OPENING = re.compile(r"^(\d{1,9})(?=[.)](?: |$))|^(?=[-+=>#])")
 # GitHub would notify a user or link an issue, whatever is escaped; only a code span stops it.
-_MENTION = re.compile(r"((?<![\w@])@[\w-]+|(?<![\w#&])#\d+)", re.ASCII)
+_MENTION = re.compile(r"((?<!\w)(?:@\w[\w-]*|#\d+)(?:[@#][\w-]+)*)", re.ASCII)
 
 
 def finding(evidence: Evidence, cautions: Iterable[Block] = (), level: int = 3) -> list[Block]:

@@ -20,15 +20,9 @@ _MOST_VALUES = 40  # beyond this, neighbours that were not tried share a tile
 class Tile:
     label: str
     result: Result
+    words: str = "not tried"
     trials: tuple[Judged, ...] = ()
     boundary: bool = False  # one of a cause's two values
-
-    @property
-    def words(self) -> str:
-        if not self.trials:
-            return "in other stacks" if self.result == "elsewhere" else "not tried"
-        outcome = "fail" if self.result == "mixed" else self.result
-        return f"{outcome} {sum(judged.outcome == outcome for judged in self.trials)}/{len(self.trials)}"
 
 
 @dataclass(frozen=True)
@@ -66,15 +60,14 @@ def _fullest(evidence: Evidence, factor: str) -> Stack:
 
 
 def _tile(evidence: Evidence, factor: str, value: str | None, trials: list[Judged], marked: set[str | None]) -> Tile:
-    outcomes = Counter(judged.outcome for judged in trials)
-    result: Result
     if not trials:
-        result = "elsewhere" if (factor, value) in evidence.tried else "untried"
-    elif outcomes["pass"] and outcomes["fail"]:
-        result = "mixed"
-    else:
-        result = "pass" if outcomes["pass"] else "fail" if outcomes["fail"] else "untestable"
-    return Tile(shown(value), result, tuple(trials), bool(trials) and value in marked)
+        if seen := evidence.tried.get((factor, value)):
+            return Tile(shown(value), "elsewhere", f"{', '.join(sorted(seen))} in other stacks")
+        return Tile(shown(value), "untried")
+    counts = Counter(judged.outcome for judged in trials)
+    outcome: Outcome = "fail" if counts["fail"] else "pass" if counts["pass"] else "untestable"
+    result: Result = "mixed" if counts["fail"] and counts["pass"] else outcome
+    return Tile(shown(value), result, f"{outcome} {counts[outcome]}/{len(trials)}", tuple(trials), value in marked)
 
 
 def _shortened(tiles: list[Tile]) -> tuple[Tile, ...]:
