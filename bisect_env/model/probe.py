@@ -38,6 +38,7 @@ class Probe:
     # The rest describes built-in probes, whose programs a trial finds in $PROBE_DIR.
     builtin: str | None = None
     env: dict[str, str] = field(default_factory=dict)  # its options, for build and run
+    files: dict[str, str] = field(default_factory=dict)  # variable to a file of the user's, mounted like `data`
     needs: tuple[str, ...] = ()  # components that the plan adds when the matrix leaves them out
     builds_with: tuple[str, ...] | None = None  # the only factors that reach its build; None is all of them
     executes: bool = False  # it says nothing unless kernels really run, which they never do on a virtual GPU

@@ -1,16 +1,31 @@
 """The table of built-in probes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from bisect_env.errors import InputError, did_you_mean
-from bisect_env.model.probe import Probe
+from bisect_env.errors import InputError
+from bisect_env.model.probe import Metric, Probe
+from bisect_env.probes import arguments
 from bisect_env.probes import options as read
 from bisect_env.probes.options import Option
 
+FILE = Option("file", "an OpenCL C or SPIR-V file; without it a sample kernel is used")
+
 # With no libsycl layer the build looks for the image's own, and these decide which one it finds.
 _LIBSYCL = ("libsycl", "env.LD_LIBRARY_PATH", "env.CPATH")
+_BUILT = '"$BUILD_DIR/probe"'
+_SHELL = '. "$PROBE_DIR/shell.sh" && '
+_MODES = ("all", "wait", "event-chain", "in-order", "graph")
+_ROUTES = (
+    "all",
+    "pinned-to-device",
+    "pageable-to-device",
+    "device-to-pinned",
+    "device-to-pageable",
+    "device-to-device",
+)
+_TARGET = Option("target", "the GPU to compile for, such as b70 or dg2-g10; without it the stack's", read.target)
+_COMPILER_OPTIONS = Option("options", "for the OpenCL compiler, such as -DN=4")
 
 
 @dataclass(frozen=True)
@@ -19,19 +34,75 @@ class Builtin:
     needs: str  # in words
     probe: Probe  # before any option is applied
     options: tuple[Option, ...] = ()
+    # Checks how the options go together, and makes the probe fit them.
+    settle: Callable[[Probe], Probe] = lambda probe: probe
 
 
-def _sycl(name: str) -> Probe:
+def _sycl(name: str, *, executes: bool = False, metric: Metric | None = None) -> Probe:
     """A host program that g++ builds against the stack's libsycl."""
-    return Probe(
-        name,
-        run='"$BUILD_DIR/probe"',
-        build=f'sh "$PROBE_DIR/build-sycl.sh" {name.replace("-", "_")}.cpp',
-        builds_with=_LIBSYCL,
-    )
+    # Much of a submission is inline code from the headers, which a timing should see as applications build it.
+    build = f'sh "$PROBE_DIR/build-sycl.sh" {name.replace("-", "_")}.cpp{" -O1" if metric else ""}'
+    return Probe(name, _BUILT, build, builds_with=_LIBSYCL, executes=executes, metric=metric)
+
+
+def _settle_kernel(probe: Probe) -> Probe:
+    given = {variable.removeprefix("PROBE_").lower(): text for variable, text in probe.env.items()}
+    if not probe.files:
+        if idle := [name for name in ("kernel", "args", "global", "local") if name in given]:
+            raise InputError(f"'{idle[0]}' describes a kernel of your own, so it needs the option 'file'")
+        return probe
+    if missing := [name for name in ("kernel", "args") if name not in given]:
+        raise InputError(f"'file' needs the option '{missing[0]}'", "`bisect-env probes kernel` describes it.")
+    if not arguments.expects_something(given["args"]):
+        raise InputError("no argument has expected values", "Give them after an arrow: 'float[4] -> 2 4 6 8'.")
+    whole, group = (given.get(name, "").split() for name in ("global", "local"))
+    if len(whole) > 3:
+        raise InputError("'global' has more than three dimensions")
+    if group and (len(group) != len(whole) or any(int(a) % int(b) for a, b in zip(whole, group, strict=True))):
+        raise InputError("'local' needs a 'global' that it divides in every dimension")
+    return replace(probe, build=None)
+
+
+def _settle_joint_matrix(probe: Probe) -> Probe:
+    if probe.env["PROBE_AOT"] == "true":
+        return replace(probe, builds_with=None)  # ocloc, IGC and the device all go into the binary
+    if _TARGET.variable in probe.env:
+        raise InputError("'target' is for ahead-of-time code", "Add aot: true. The JIT compiles for the device.")
+    return probe
 
 
 _TABLE = (
+    Builtin(
+        "A device that is missing, and changes in its back ends, aspects, sub-group sizes or driver version.",
+        "dpctl",
+        Probe("device", _SHELL + "with_dpctl device", needs=("dpctl",)),
+        (Option("backend", "level-zero or opencl: it must be there", read.one_of("level-zero", "opencl"), many=True),),
+    ),
+    Builtin(
+        "Wrong values from a small kernel, or from your own OpenCL C or SPIR-V file.",
+        "dpctl, a device that executes; g++ for the sample",
+        Probe(
+            "kernel",
+            _SHELL + "with_dpctl kernel",
+            _SHELL + 'gxx "$PROBE_DIR/assemble.cpp" -o "$BUILD_DIR/assemble" && '
+            '"$BUILD_DIR/assemble" step.spvasm "$BUILD_DIR/step.spv"',
+            needs=("dpctl",),
+            builds_with=(),
+            executes=True,
+        ),
+        (
+            FILE,
+            Option("kernel", "the name of the kernel in the file", read.identifier),
+            Option(
+                "args", "its arguments: 'int 4', 'float[] 1 2 3', 'float[3] -> 2 4 6'", arguments.argument, many=True
+            ),
+            Option("global", "work-items; without it one for each expected value", read.up_to(2**31), many=True),
+            Option("local", "work-items in a work-group", read.up_to(2**31), many=True),
+            Option("tolerance", "relative, for floating point", read.tolerance, "1e-5"),
+            _COMPILER_OPTIONS,
+        ),
+        _settle_kernel,
+    ),
     Builtin(
         "A SYCL aspect that is not advertised.",
         "libsycl, g++",
@@ -43,35 +114,80 @@ _TABLE = (
         "libsycl, g++",
         _sycl("matrix-aspect"),
     ),
+    Builtin(
+        "An int8 8x16x32 joint_matrix tile that does not compile, launch or multiply correctly.",
+        "sycl-compiler, or g++ and libsycl from 2026.0.0; a GPU with its driver",
+        Probe(
+            "joint-matrix",
+            _BUILT,
+            'sh "$PROBE_DIR/build-joint-matrix.sh"',
+            needs=("sycl-compiler",),
+            builds_with=(*_LIBSYCL, "sycl-compiler", "env.SYCL_CXX"),
+        ),
+        (Option("aot", "true compiles ahead of time, so that the run bypasses IGC", read.switch, "false"), _TARGET),
+        _settle_joint_matrix,
+    ),
+    Builtin(
+        "A kernel that ocloc does not build for a GPU.",
+        "compute-runtime with ocloc, igc; no GPU",
+        Probe("compile", 'sh "$PROBE_DIR/compile.sh"'),
+        (FILE, _TARGET, _COMPILER_OPTIONS),
+    ),
+    Builtin(
+        "The sub-group query or operation that is wrong, at each size, on 32-bit and 64-bit types.",
+        "libsycl, g++, a device that executes",
+        _sycl("sub-group", executes=True),
+        (Option("size", "one size to try, or all", read.one_of("all", *(str(2**n) for n in range(8))), "all"),),
+    ),
+    Builtin(
+        "The warp operation that is wrong on an NVIDIA GPU.",
+        "nvrtc, g++, an NVIDIA GPU",
+        Probe(
+            "cuda-warp",
+            _BUILT,
+            _SHELL + f'gxx "$PROBE_DIR/cuda_warp.cpp" -ldl -o {_BUILT}',
+            needs=("nvrtc",),
+            builds_with=(),
+            executes=True,
+        ),
+    ),
+    Builtin(
+        "More microseconds per small kernel, or a way to submit that gives wrong values.",
+        "libsycl, g++, a device that executes",
+        _sycl("submit-latency", executes=True, metric=Metric(r"microseconds per kernel: ([0-9.]+)", tolerance=0.15)),
+        (
+            Option("mode", f"{', '.join(_MODES)}; all checks each and measures wait", read.one_of(*_MODES), "all"),
+            Option("kernels", "how many in one timed round", read.up_to(100_000), "500"),
+        ),
+    ),
+    Builtin(
+        "Wrong values from a recorded SYCL graph that is submitted repeatedly.",
+        "libsycl, g++, a device that executes",
+        _sycl("graph", executes=True),
+        (
+            Option("nodes", "kernels in the graph", read.up_to(10_000), "8"),
+            Option("replays", "submissions, with no wait in between", read.up_to(1_000), "5"),
+        ),
+    ),
+    Builtin(
+        "Slower or wrong copies between host and device, or between two GPUs.",
+        "libsycl, g++, a device that executes",
+        _sycl(
+            "bandwidth",
+            executes=True,
+            metric=Metric(r"gigabytes per second: ([0-9.]+)", better="higher", tolerance=0.15),
+        ),
+        (
+            Option(
+                "route", f"{', '.join(_ROUTES)}; all checks each and measures the first", read.one_of(*_ROUTES), "all"
+            ),
+            Option("megabytes", "the size of one copy", read.up_to(4096), "64"),
+        ),
+    ),
+    Builtin(
+        "A free-memory query that is missing, or does not fall after an allocation.",
+        "libsycl, g++, a real GPU on Level Zero",
+        replace(_sycl("free-memory", executes=True), env={"ZES_ENABLE_SYSMAN": "1"}),
+    ),
 )
 BUILTINS = {entry.probe.name: entry for entry in _TABLE}
-
-
-def _spelled(name: str) -> str:
-    return name.strip().lower().replace("_", "-")
-
-
-def builtin(name: str, options: Mapping[str, str | list[str]], folder: Path) -> Probe:
-    """The built-in probe `name` with `options` as typed. Relative paths start at `folder`."""
-    entry = BUILTINS.get(_spelled(name))
-    if entry is None:
-        raise InputError(f"there is no built-in probe '{name}'", did_you_mean(name, BUILTINS))
-    probe = entry.probe
-    known = {option.name: option for option in entry.options}
-    env = {}
-    for key, value in options.items():
-        option = known.get(_spelled(key))
-        if option is None:
-            tip = did_you_mean(key, known) if known else "It takes none."
-            raise InputError(f"the probe {probe.name} has no option '{key}'", tip)
-        try:
-            env[option.variable] = option.text(value)
-        except InputError as error:
-            raise InputError(f"option '{option.name}' of the probe {probe.name}: {error}", error.tip) from error
-    for option in entry.options:
-        if option.required and option.variable not in env:
-            raise InputError(
-                f"the probe {probe.name} needs the option '{option.name}': {option.description}",
-                f"Write {{use: {probe.name}, with: {{{option.name}: ...}}}}.",
-            )
-    return replace(probe, builtin=probe.name, env={**probe.env, **env}, inputs=())

@@ -1,6 +1,7 @@
 # Builds the host program $1 as $BUILD_DIR/probe, with g++, against the libsycl that a trial will load.
+# Further arguments go to g++.
 set -eu
-. "$PROBE_DIR/say.sh"
+. "$PROBE_DIR/shell.sh"
 
 # The first libsycl in the folders that stdin lists.
 first_libsycl() {
@@ -26,12 +27,12 @@ installed_folders() {
 }
 
 source=$1
-set --
+shift
 library=$(loader_folders | first_libsycl)
 if [ -z "$library" ]; then
     library=$(installed_folders | first_libsycl)
     [ -n "$library" ] || untestable "the stack has no libsycl: add the factor libsycl"
-    set -- -Xlinker -rpath -Xlinker "${library%/*}" -Wl,--disable-new-dtags
+    set -- "$@" -Xlinker -rpath -Xlinker "${library%/*}" -Wl,--disable-new-dtags
 fi
 
 # Headers of another release would number the aspects differently, so those beside the library come first.

@@ -60,4 +60,29 @@ inline std::vector<std::string> lines(const std::string &all) {
   return found;
 }
 
+// The matrix may set an option's variable itself, past the tool's checks, so these two check again.
+inline unsigned long number(const std::string &name) {
+  const std::string value = variable(name);
+  char *rest = nullptr;
+  const unsigned long found = std::strtoul(value.c_str(), &rest, 10);
+  if (*rest || found == 0 || value[0] == '-') untestable(name, " must be a positive whole number, not '", value, "'");
+  return found;
+}
+
+// The one of `names` that the variable holds, or for `all` every one.
+inline std::vector<std::string> chosen(const std::string &name, const std::vector<std::string> &names) {
+  const std::string value = variable(name);
+  if (value == "all") return names;
+  for (const auto &known : names)
+    if (value == known) return {known};
+  untestable(name, " must be all or one of ", joined(names), ", not '", value, "'");
+}
+
+// A kernel that lies beside the programs.
+inline std::string source(const std::string &name) {
+  std::ifstream file(variable("PROBE_DIR") + "/" + name);
+  if (!file) untestable("cannot read $PROBE_DIR/", name);
+  return text(file.rdbuf());
+}
+
 } // namespace probe
