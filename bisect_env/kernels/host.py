@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bisect_env import files, process
+from bisect_env.devices import sysroot
 from bisect_env.errors import MachineError
 from bisect_env.kernels import needs, pci
 from bisect_env.model.events import Notice, OnEvent
@@ -66,11 +67,12 @@ def _moved(before: Mapping[str, str], now: Mapping[str, str]) -> str:
 
 
 def _fixed(plan: Plan) -> dict[str, str]:
-    identity = pci.read(Path("/etc/machine-id")) or os.uname().nodename
+    identity = sysroot.read(Path("/etc/machine-id")) or os.uname().nodename
     facts = {"machine": files.digest("machine", identity), "the processor": _processor("model name")}
     for gpu in (gpu for device in needs.devices(plan) for gpu in device.gpus):
         parts = (
-            pci.read(pci.folder(gpu.address) / name) for name in ("vendor", "device", "subsystem_device", "revision")
+            sysroot.read(sysroot.pci(gpu.address) / name)
+            for name in ("vendor", "device", "subsystem_device", "revision")
         )
         facts[f"the GPU at {gpu.address}"] = " ".join(filter(None, parts)) or "absent"
         if not (needs.modules(plan) or needs.boots(plan)):
@@ -87,14 +89,14 @@ def _fixed(plan: Plan) -> dict[str, str]:
 
 
 def _adjustable() -> dict[str, str]:
-    options = (pci.read(Path("/proc/cmdline")) or "").split()
+    options = (sysroot.read(Path("/proc/cmdline")) or "").split()
     return {
-        "the BIOS": pci.read(Path("/sys/class/dmi/id/bios_version")) or "",
+        "the BIOS": sysroot.read(sysroot.path("/sys/class/dmi/id/bios_version")) or "",
         "the microcode": _processor("microcode"),
         "the kernel's command line": " ".join(word for word in options if not _OWN_TO_ENTRY.fullmatch(word)),
     }
 
 
 def _processor(key: str) -> str:
-    match = re.search(rf"^{key}\s*: (.*)", pci.read(Path("/proc/cpuinfo")) or "", re.MULTILINE)
+    match = re.search(rf"^{key}\s*: (.*)", sysroot.read(Path("/proc/cpuinfo")) or "", re.MULTILINE)
     return match[1] if match else ""

@@ -7,18 +7,18 @@ state in between. So it is the same code after success, failure, Ctrl-C and a ki
 import json
 import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from bisect_env import files
+from bisect_env.devices import sysroot
 from bisect_env.errors import MachineError
 from bisect_env.kernels import pci, refusals
 from bisect_env.kernels.needs import same_module
 from bisect_env.model.events import Notice, OnEvent
 
 # One place for the machine, whatever the cache and the run. A reboot empties it, and undoes every loan as well.
-_RECORDS = Path("/run/bisect-env-loans")
+_RECORDS = "/run/bisect-env-loans"
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Loan:
     def __init__(self, address: str) -> None:
         """Changes nothing yet. The lock tells the next start that this loan's run is alive."""
         self.address = address
-        self._path = _RECORDS / f"{address}.json"
-        _RECORDS.mkdir(exist_ok=True)
-        self._lock = FileLock(_RECORDS / f"{address}.lock", thread_local=False)
+        self._path = sysroot.path(f"{_RECORDS}/{address}.json")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._lock = FileLock(self._path.with_suffix(".lock"), thread_local=False)
         try:
             self._lock.acquire(blocking=False)
         except Timeout as error:
@@ -74,7 +74,7 @@ class Loan:
         before = pci.force_probe(module)
         if before is None:
             return False
-        pci_id = (pci.read(pci.folder(self.address) / "device") or "").removeprefix("0x")
+        pci_id = (sysroot.read(sysroot.pci(self.address) / "device") or "").removeprefix("0x")
         if others := pci.bound_to(module):
             raise MachineError(
                 f"{module} needs force_probe for the GPU at {self.address}, but is busy with {', '.join(others)}",
@@ -131,7 +131,7 @@ class _Taken(MachineError):
 
 def recover(on_event: OnEvent) -> None:
     """Give back every GPU that a killed run had taken. Call it before looking at the machine's GPUs."""
-    for record in sorted(_RECORDS.glob("*.json")):
+    for record in sysroot.listing(sysroot.path(_RECORDS), "*.json"):
         address = record.stem
         if os.geteuid():
             on_event(Notice(f"A run has taken the GPU at {address}. If it was killed, a run as root gives it back."))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from bisect_env.catalog import gpus
+from bisect_env.devices.discovery import INTEL
 from bisect_env.errors import InputError
 from bisect_env.model.device import Device
 from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, Factor, Plan, Value
@@ -49,7 +51,9 @@ def drives(module: str, device: Device) -> bool:
     """Nothing is known against a module for a GPU that the catalog lacks; binding it tells."""
     if device.kind in ("none", "cpu"):
         return False
-    return not device.drivers or any(same_module(module, driver) for driver in device.drivers)
+    if device.kind == "real" and not (device.gpus[0].vendor_id == INTEL and gpus.gpu(device.pci_id or "")):
+        return True
+    return any(same_module(module, driver) for driver in device.drivers)
 
 
 def notes(plan: Plan) -> list[str]:
@@ -97,13 +101,13 @@ def _check_sources(plan: Plan) -> None:
 
 
 def _module_notes(plan: Plan) -> Iterable[str]:
-    gpus = [device for device in devices(plan) if device.kind not in ("none", "cpu")]
+    present = [device for device in devices(plan) if device.kind not in ("none", "cpu")]
     for module in modules(plan):
-        if not gpus:
+        if not present:
             yield f"There is no GPU for {module} to drive, so this matrix cannot run here."
             continue
-        unfit = [_only(device, module) for device in gpus if not drives(module, device)]
-        if len(unfit) == len(gpus):
+        unfit = [_only(device, module) for device in present if not drives(module, device)]
+        if len(unfit) == len(present):
             raise InputError(unfit[0], f"Take {module} out of kernel-driver. Its releases can still be compared.")
         yield from (f"{reason}. Those stacks are untestable." for reason in unfit)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bisect_env import process
+from bisect_env.devices import sysroot
 from bisect_env.errors import MachineError
 from bisect_env.kernels.needs import same_module
 
@@ -13,7 +14,6 @@ VFIO = "vfio-pci"
 # They list no devices, and take only those whose driver_override names them. A GPU's own driver must never be named
 # there: the kernel would hand it the device without the table entry that describes it.
 HOLDERS = (VFIO, "pci-stub")
-_BUS = Path("/sys/bus/pci")
 
 
 @dataclass(frozen=True)
@@ -22,35 +22,22 @@ class Binding:
     override: str | None
 
 
-def folder(address: str) -> Path:
-    return _BUS / "devices" / address
-
-
-def read(path: Path) -> str | None:
-    """An attribute of sysfs or /proc, or None if it is absent or unset."""
-    try:
-        text = path.read_text(errors="replace").strip()
-    except OSError:
-        return None
-    return None if text in ("", "(null)") else text
-
-
 def driver(address: str) -> str | None:
-    link = folder(address) / "driver"
-    return link.resolve().name if link.exists() else None
+    link = sysroot.pci(address) / "driver"
+    return link.resolve().name if link.is_symlink() else None
 
 
 def binding(address: str) -> Binding:
-    return Binding(driver(address), read(folder(address) / "driver_override"))
+    return Binding(driver(address), _setting(sysroot.pci(address) / "driver_override") or None)
 
 
 def unbind(address: str) -> None:
     if driver(address):
-        _write(folder(address) / "driver" / "unbind", address)
+        _write(sysroot.pci(address) / "driver" / "unbind", address)
 
 
 def set_override(address: str, name: str | None) -> None:
-    _write(folder(address) / "driver_override", name or "\n")
+    _write(sysroot.pci(address) / "driver_override", name or "\n")
 
 
 def bind(address: str, module: str) -> bool:
@@ -85,17 +72,24 @@ def unload(module: str) -> None:
 
 def force_probe(module: str) -> str | None:
     """The PCI ids that a loaded module drives although it calls them unsupported. None if it has no such list."""
-    path = Path("/sys/module", module.replace("-", "_"), "parameters", "force_probe")
-    return (read(path) or "") if path.exists() else None
+    path = sysroot.path(f"/sys/module/{module.replace('-', '_')}/parameters/force_probe")
+    return _setting(path)
+
+
+def _setting(path: Path) -> str | None:
+    text = sysroot.read(path)
+    return "" if text == "(null)" else text
 
 
 def _driver_folder(module: str) -> Path | None:
-    return next((each for each in (_BUS / "drivers").iterdir() if same_module(each.name, module)), None)
+    drivers = sysroot.listing(sysroot.path("/sys/bus/pci/drivers"))
+    return next((each for each in drivers if same_module(each.name, module)), None)
 
 
 def _modprobe(*arguments: str) -> None:
     program = shutil.which("modprobe", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
-    process.run([program or "modprobe", *arguments], timeout=300)
+    # Under a stand-in for sysfs, this machine's own modules must stay out of reach.
+    process.run([program or "modprobe", "--dirname", sysroot.path("/"), *arguments], timeout=300)
 
 
 def _write(path: Path, text: str) -> None:

@@ -5,6 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from bisect_env.devices import discovery, sysroot
 from bisect_env.errors import MachineError
 from bisect_env.kernels import pci
 
@@ -12,7 +13,8 @@ _BRIDGE = "0x0604"  # the PCI class
 
 
 def refuse_display(address: str) -> None:
-    lit = [path.parent.name for path in pci.folder(address).glob("drm/card*/*/enabled") if pci.read(path) == "enabled"]
+    connectors = (path for node in _nodes(address) for path in sysroot.listing(node, "*/enabled"))
+    lit = [path.parent.name for path in connectors if sysroot.read(path) == "enabled"]
     if lit:
         raise MachineError(
             f"the GPU at {address} drives a display ({', '.join(sorted(lit))}), so it is not taken from the host",
@@ -21,15 +23,14 @@ def refuse_display(address: str) -> None:
 
 
 def refuse_open(address: str) -> None:
-    nodes = [Path("/dev/dri", path.parent.name) for path in pci.folder(address).glob("drm/*/dev")]
-    numbers = {
-        pci.read(path) for pattern in ("drm/*/dev", "vfio-dev/*/dev") for path in pci.folder(address).glob(pattern)
-    }
+    folders = [*_nodes(address), *sysroot.listing(sysroot.pci(address), "vfio-dev/*")]
     if group := _group(address):
-        numbers.add(pci.read(Path("/sys/class/vfio", group.name, "dev")))
+        folders.append(sysroot.path(f"/sys/class/vfio/{group.name}"))
+    numbers = (sysroot.read(folder / "dev") for folder in folders)
+    nodes = discovery.drm_nodes(address)
     devices = {os.makedev(*map(int, number.split(":"))) for number in numbers if number}
     holders = [
-        f"{pci.read(process / 'comm')} ({process.name})"
+        f"{sysroot.read(process / 'comm')} ({process.name})"
         for process in Path("/proc").glob("[0-9]*")
         if devices and _holds(process, devices, nodes)
     ]
@@ -51,7 +52,7 @@ def refuse_shared_group(address: str, together: list[str]) -> None:
     others = [
         f"{member.name} ({driver})"
         for member in sorted((group / "devices").iterdir())
-        if member.name not in together and not (pci.read(member / "class") or "").startswith(_BRIDGE)
+        if member.name not in together and not (sysroot.read(member / "class") or "").startswith(_BRIDGE)
         if (driver := pci.driver(member.name)) and driver not in pci.HOLDERS
     ]
     if others:
@@ -61,12 +62,17 @@ def refuse_shared_group(address: str, together: list[str]) -> None:
         )
 
 
+def _nodes(address: str) -> list[Path]:
+    """The sysfs folders of its card and render node."""
+    return [node for parent in ("", "virtio*/") for node in sysroot.listing(sysroot.pci(address), f"{parent}drm/*")]
+
+
 def _group(address: str) -> Path | None:
-    link = pci.folder(address) / "iommu_group"
+    link = sysroot.pci(address) / "iommu_group"
     return link.resolve() if link.exists() else None
 
 
-def _holds(process: Path, devices: set[int], nodes: list[Path]) -> bool:
+def _holds(process: Path, devices: set[int], nodes: list[str]) -> bool:
     """Descriptors are known by device number, since a container may have a node under any name."""
     with suppress(OSError):  # the process may end at any moment
         for descriptor in (process / "fd").iterdir():
@@ -75,5 +81,5 @@ def _holds(process: Path, devices: set[int], nodes: list[Path]) -> bool:
                 if stat.S_ISCHR(status.st_mode) and status.st_rdev in devices:
                     return True
         mapped = (process / "maps").read_bytes()
-        return any(b" %s\n" % bytes(node) in mapped for node in nodes)
+        return any(b" %s\n" % node.encode() in mapped for node in nodes)
     return False

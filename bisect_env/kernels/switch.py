@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
+from bisect_env.devices import sysroot
 from bisect_env.errors import InputError, MachineError, Paused, Untestable
 from bisect_env.kernels import host, needs, pci, refusals
 from bisect_env.kernels.loan import Loan, recover
@@ -87,7 +88,11 @@ class Switch(ExitStack):
         driver = pci.VFIO if self._boots else module
         if device.kind != "real" or driver is None or not (self._boots or needs.drives(driver, device)):
             return []
-        return [(gpu.address, driver) for gpu in device.gpus if not needs.same_module(pci.driver(gpu.address), driver)]
+        # A GPU that sysfs does not show, as under WSL, cannot have moved since it was planned.
+        present = {
+            g.address: pci.driver(g.address) if sysroot.pci(g.address).exists() else g.driver for g in device.gpus
+        }
+        return [(address, driver) for address, bound in present.items() if not needs.same_module(bound, driver)]
 
     def _permit(self, device: Device, address: str, driver: str) -> None:
         what = f"this matrix takes the GPU at {address} from {pci.driver(address) or 'the host'} for {driver}"

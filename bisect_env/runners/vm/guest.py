@@ -25,6 +25,8 @@ _AFTER_KILL = 5.0  # seconds for a hung trial to die: some drivers log their res
 _KERNEL_ERROR = 3  # the log's priority KERN_ERR; lower is worse
 _RECORD = re.compile(r"(\d+),[^;]*;(.*)")
 _GPU_LINE = re.compile(r"\[drm|\bdrm\b|GPU")
+_LACKS = ("No such device", "Invalid argument", "Function not implemented")  # what a kernel says of a missing feature
+_NEEDS = "A kernel needs virtio PCI, the virtio console, 9p over virtio, tmpfs and namespaces, built in or as modules."
 _STOPPED = re.compile(rb"KVM internal error|KVM: entry failed|terminating on signal")
 
 
@@ -94,7 +96,7 @@ class Guest(ExitStack):
         silence = "it reset the machine" if self._down else f"no answer within {_PATIENCE:g} s"
         raise Untestable(
             f"kernel {release} does not boot: {next(telling, silence)}",
-            "It needs virtio PCI, the virtio console and 9p over virtio, built in or as modules.",
+            _NEEDS,
         )
 
     def run(self, job: Job) -> Observation:
@@ -144,6 +146,8 @@ class Guest(ExitStack):
                 return
             if kind == b"E":
                 reason = payload.decode(errors="replace").strip().removeprefix("bisect-env init: ")
+                if reason.endswith(_LACKS):
+                    raise Untestable(f"the booted kernel lacks what trials need: {reason}", _NEEDS)
                 raise MachineError(f"the guest cannot set the trial up: {reason}")
         self._blame_qemu()
         last = next(iter(self._console_lines()), "it does not answer")

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,10 +12,10 @@ from pathlib import Path
 from bisect_env import files
 from bisect_env.errors import MachineError, Untestable
 from bisect_env.model.launch import HOST, Kernel, Launch, Mount, Observation
+from bisect_env.runners.docker import NOBODY
 from bisect_env.runners.vm import bootable, image_root, initrd, qemu
 from bisect_env.runners.vm.guest import Guest, Job
 
-_NOBODY = 65534
 _FIRMWARE = re.compile(r"\b(\w+) firmware .*?version:? (\d+(?:\.\d+)+)")
 
 
@@ -36,17 +35,14 @@ class VmRunner(ExitStack):
     def run(self, launch: Launch) -> Observation:
         """Untestable when the kernel does not boot."""
         assert launch.kernel
-        module = launch.guest_module or ("virtio_gpu" if launch.guest_device == qemu.VIRTIO_GPU else None)
-        machine = qemu.Machine(launch.kernel, launch.guest_device, launch.guest_device and module, launch.memory)
-        root = self._root(launch.root)
-        guest = self._guest(machine)
-        user = (os.getuid(), os.getgid()) if os.getuid() else (_NOBODY, _NOBODY)
+        machine = qemu.Machine(launch.kernel, launch.guest_device, launch.guest_module, launch.memory)
+        user = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
         try:
+            root = _in_guest(self._root(launch.root))
+            guest = self._guest(machine)
             with self._shared(launch.mounts) as binds:
-                job = Job(
-                    _in_guest(root), launch.command, launch.cwd, user, launch.timeout, launch.env, binds, launch.shm
-                )
                 try:
+                    job = Job(root, launch.command, launch.cwd, user, launch.timeout, launch.env, binds, launch.shm)
                     observation = guest.run(job)
                 finally:
                     if guest.spoiled:
@@ -96,6 +92,9 @@ class VmRunner(ExitStack):
                 guest = Guest(qemu.arguments(machine, kernel.image, kernel.firmware, self._folder, kvm=kvm))
                 undo.enter_context(guest).wait_for_boot(kernel.release)
                 self._kvm = kvm
+                # A real GPU that its driver declines is a result. This one is only the runner's own furniture.
+                if machine.device == qemu.VIRTIO_GPU and not _kernel(guest, machine.module).module:
+                    raise Untestable(f"kernel {kernel.release} has no driver for virtio-gpu")
                 undo.pop_all()
             return guest
 
@@ -106,8 +105,11 @@ class VmRunner(ExitStack):
         host_boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
         if not qemu.kvm_offered() or (failure.is_file() and failure.read_bytes() == host_boot):
             return attempt(kvm=False)
-        with suppress(MachineError, Untestable):
+        try:
             return attempt(kvm=True)
+        except (MachineError, Untestable):
+            if self._kvm:  # it booted, so KVM is not what failed
+                raise
         guest = attempt(kvm=False)
         with suppress(OSError):
             files.write(failure, host_boot)
@@ -123,39 +125,21 @@ class VmRunner(ExitStack):
         """Each mount's source as init sees it, and its target.
 
         What qemu shares is fixed at boot, while sources change with every trial. So the guest reads them all through
-        one read-only share, and writes to copies in the one writable folder, which are copied back afterwards.
+        one read-only share. The writable ones, which are the run's own scratch, move into the other for the trial.
         """
         exchange = self._folder / "exchange"
         binds: list[tuple[str, str]] = []
         with ExitStack() as afterwards:
             for number, mount in enumerate(sorted(mounts, key=lambda mount: len(Path(mount.target).parts))):
                 if mount.writable:
-                    copy = exchange / str(number)
-                    afterwards.callback(files.remove, copy)
-                    _mirror(mount.source, copy)
-                    afterwards.callback(_mirror, copy, mount.source)
+                    shutil.move(mount.source, exchange / str(number))
+                    afterwards.callback(shutil.move, exchange / str(number), mount.source)
                 binds.append((f"/exchange/{number}" if mount.writable else _in_guest(mount.source), mount.target))
             yield tuple(binds)
 
 
 def _in_guest(path: Path) -> str:
     return f"/host{path.resolve()}"
-
-
-def _mirror(source: Path, target: Path) -> None:
-    """Make `target` hold what `source` does, but for sockets, pipes and what a probe made unreadable."""
-    if not source.is_dir():
-        shutil.copy(source, target)
-        return
-    target.mkdir(exist_ok=True)
-    for old in target.iterdir():
-        files.remove(old)
-    for name, status in files.walk(source):
-        if stat.S_ISDIR(status.st_mode):
-            (target / name).mkdir()
-        elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
-            with suppress(PermissionError):
-                shutil.copy2(source / name, target / name, follow_symlinks=False)
 
 
 def _kernel(guest: Guest, module: str | None) -> Kernel:
