@@ -22,6 +22,14 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Part:
+    """Something that must move with a component."""
+
+    package: str  # that holds it, and gives its version
+    files: str  # a glob that shows a layer to have it
+
+
+@dataclass(frozen=True)
 class Component:
     """Globs on files match a file's name, without its folder."""
 
@@ -39,9 +47,13 @@ class Component:
     compare_tag: str | None = None  # the project's tag for a version, where its source does not tell
     # By ecosystem (deb, rpm, pacman, pypi, conda): globs for the packages whose version is the component's.
     packages: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    parts: dict[str, str] = field(default_factory=dict)  # what must move with it, to the package that holds that
+    parts: dict[str, Part] = field(default_factory=dict)  # by the name that reports show
     support: tuple[str, ...] = ()  # further packages that other layers leave to this one
     companions: tuple[str, ...] = ()  # wheels of the same version that belong in its layer, where they exist
+    unneeded: tuple[str, ...] = ()  # large conda dependencies that its layer works without
+    # A version whose wheel was published without a folder, to the version that lends it and that folder.
+    borrows: dict[str, tuple[str, str]] = field(default_factory=dict)
+    loader_of: tuple[str, ...] = ()  # globs for the Debian packages of drivers that it loads
     fits: dict[str, str] = field(default_factory=dict)  # a prefix of its leader's version, to its own version
     include_dirs: tuple[str, ...] = ()  # beyond the usual ones
     opencl_drivers: tuple[str, ...] = ()  # globs
@@ -53,6 +65,11 @@ class Component:
     def source(self) -> Source:
         """Its main source. `origin` knows the one for a given version."""
         return self.origins[0].source
+
+    @property
+    def bundled(self) -> tuple[str, ...]:
+        """The packages that come in its layer, and so in no other."""
+        return (*(part.package for part in self.parts.values()), *self.support)
 
     def origin(self, version: str) -> Origin:
         claiming = (origin for origin in self.origins if origin.versions and re.fullmatch(origin.versions, version))
@@ -86,12 +103,15 @@ def _origin(entry: dict[str, Any]) -> Origin:
     return Origin(_KINDS[kind](**entry.pop(kind)), **entry)
 
 
+def _component(name: str, entry: dict[str, Any]) -> Component:
+    origins = tuple(map(_origin, entry.pop("sources")))
+    parts = {title: Part(**part) for title, part in entry.pop("parts", {}).items()}
+    return Component(name, origins=origins, parts=parts, **entry)
+
+
 def _load() -> dict[str, Component]:
     entries = _frozen(tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")))
-    return {
-        name: Component(name, origins=tuple(map(_origin, entry.pop("sources"))), **entry)
-        for name, entry in entries.items()
-    }
+    return {name: _component(name, entry) for name, entry in entries.items()}
 
 
 COMPONENTS = _load()

@@ -27,6 +27,7 @@ class Layer:
     files: dict[str, str] = field(default_factory=dict)  # each regular file's sha256
     links: dict[str, str] = field(default_factory=dict)  # each symbolic link's target
     artifacts: tuple[Artifact, ...] = ()
+    rewritten: tuple[str, ...] = ()  # the files whose bytes are in no artifact that has a URL
     parts: dict[str, str] = field(default_factory=dict)  # what moves with it, to its version: "Unified Runtime"
     # The component's own libraries and programs (Rule 2), as globs on file names that match any version of them:
     # libsycl.so*. Its other libraries are support libraries.

@@ -1,0 +1,276 @@
+"""Python package indexes, reached with the user's pip settings: mirrors, credentials, certificates and find-links."""
+
+import ast
+import io
+import math
+import os
+import re
+import sys
+import zipfile
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from html.parser import HTMLParser
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote, urldefrag, urljoin
+
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from bisect_env import process
+from bisect_env.errors import InputError, MachineError
+from bisect_env.layers import packages
+from bisect_env.layers.cache import FRESH_FOR, Cache, Unreachable
+from bisect_env.layers.fetch import Client, Refused, RemoteFile, host, local_path, login
+from bisect_env.layers.packages import Package
+from bisect_env.layers.supplier import file_name
+from bisect_env.layers.tree import File, Tree
+from bisect_env.layers.unpack import Unpacker
+from bisect_env.model.layer import Artifact
+from bisect_env.redact import MASK, redact
+
+_ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+
+
+class NeedsDownload(MachineError):
+    """The index tells what a wheel needs only by sending all of it."""
+
+
+@dataclass(frozen=True)
+class Wheel:
+    file_name: str
+    url: str
+    sha256: str | None = None
+    size: int | None = None
+    requires_python: str | None = None
+    yanked: bool = False
+    has_metadata: bool = False  # the index serves it beside the wheel
+
+    @cached_property
+    def _parsed(self) -> tuple[str, Version, Any, frozenset[Tag]]:
+        return parse_wheel_filename(self.file_name)
+
+    @property
+    def name(self) -> str:
+        return self._parsed[0]
+
+    @property
+    def version(self) -> Version:
+        return self._parsed[1]
+
+    @property
+    def build(self) -> tuple[Any, ...]:
+        return tuple(self._parsed[2])
+
+    @property
+    def tags(self) -> frozenset[Tag]:
+        return self._parsed[3]
+
+
+class _Links(HTMLParser):
+    def __init__(self, page: str, url: str) -> None:
+        super().__init__()
+        self.wheels: list[Wheel] = []
+        self._url = url
+        self.feed(page)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = dict(attrs)
+        url, fragment = urldefrag(urljoin(self._url, given.get("href") or ""))
+        if tag == "base":
+            self._url = url
+        elif tag == "a":
+            sha256 = fragment.removeprefix("sha256=") if fragment.startswith("sha256=") else None
+            beside = "data-core-metadata" in given or "data-dist-info-metadata" in given
+            python = given.get("data-requires-python")
+            self.wheels.append(
+                Wheel(unquote(file_name(url)), url, sha256, None, python, "data-yanked" in given, beside)
+            )
+
+
+def _pip(*arguments: str) -> str:
+    return process.run([sys.executable, "-m", "pip", *arguments], env={"COLUMNS": "1000"}, timeout=120).stdout
+
+
+def _belongs(wheel: Wheel, project: str) -> bool:
+    try:
+        return wheel.name == project
+    except ValueError:
+        return False
+
+
+class Index:
+    def __init__(self, cache: Cache, url: str | None) -> None:
+        self._cache = cache
+        self._url = url
+
+    @cached_property
+    def _settings(self) -> dict[str, str]:
+        listed = dict(line.split("=", 1) for line in _pip("config", "list").splitlines() if "=" in line)
+        return {
+            key.removeprefix(section): str(ast.literal_eval(value))
+            for section in ("global.", "install.", "download.", ":env:.")
+            for key, value in listed.items()
+            if key.startswith(section)
+        }
+
+    @cached_property
+    def _indexes(self) -> list[str]:
+        """An index that the matrix names comes first; the user's own serve what that one lacks."""
+        named = [self._url] if self._url else []
+        if self._settings.get("no-index", "0").lower() not in ("0", "no", "n", "false", "f", "off", ""):
+            return named
+        main = self._settings.get("index-url") or self._settings.get("pypi-url")
+        if not main and (default := re.search(r"--index-url .*?\(default (\S+)\)", _pip("download", "--help"))):
+            main = default[1]
+        return [*named, *filter(None, [main]), *self._settings.get("extra-index-url", "").split()]
+
+    @cached_property
+    def _client(self) -> Client:
+        settings = self._settings
+        places = [*self._indexes, *settings.get("find-links", "").split()]
+        proxy = settings.get("proxy")
+        options = {
+            "verify": settings.get("cert"),
+            "cert": settings.get("client-cert"),
+            "proxies": proxy and {"http": proxy, "https": proxy},
+        }
+        return Client(
+            self._cache,
+            auth={host(url): login(url) for url in places if login(url)},
+            options={name: value for name, value in options.items() if value},
+            unverified=frozenset(settings.get("trusted-host", "").split()),
+        )
+
+    def _page(self, url: str, patient: bool) -> list[Wheel]:
+        if path := local_path(url):
+            path = (path / "index.html" if (path / "index.html").exists() else path).absolute()
+            if path.suffix in (".html", ".htm") and path.is_file():
+                return _Links(path.read_text(errors="replace"), path.as_uri()).wheels
+            return [
+                Wheel(file.name, file.as_uri()) for file in (sorted(path.glob("*.whl")) if path.is_dir() else [path])
+            ]
+        url = re.sub(r"(?<=://)[^/]*@", "", url, count=1)
+        response = self._client.get(url, _ACCEPT, patient)
+        if response.status_code == 404:
+            return []
+        if not response.ok:
+            raise Unreachable(*Refused(url, response.status_code).args)
+        if "json" not in response.headers.get("Content-Type", ""):
+            return _Links(response.text, response.url).wheels
+        try:
+            return [
+                Wheel(
+                    file["filename"],
+                    urldefrag(urljoin(response.url, file["url"])).url,
+                    file.get("hashes", {}).get("sha256"),
+                    file.get("size"),
+                    file.get("requires-python"),
+                    bool(file.get("yanked")),
+                    bool(file.get("core-metadata") or file.get("dist-info-metadata")),
+                )
+                for file in response.json()["files"]
+            ]
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise Unreachable(f"{redact(url)} did not answer as a package index does") from error
+
+    def _search(self, project: str, patient: bool) -> list[Wheel]:
+        pages = [f"{index.rstrip('/')}/{project}/" for index in self._indexes]
+        groups = [pages[:1], pages[1:]] if self._url else [pages]
+        groups[-1] = [*self._settings.get("find-links", "").split(), *groups[-1]]
+        for group in groups:
+            found: list[Wheel] = []
+            failure = None
+            for url in group:
+                try:
+                    found += [wheel for wheel in self._page(url, patient) if _belongs(wheel, project)]
+                except Unreachable as error:
+                    failure = error
+            if failure and not (found and patient):
+                raise failure
+            if found:
+                return found
+        if not patient and not self._indexes:
+            raise Unreachable(f"pip is set to use no index, and nothing else has {project}")
+        return []
+
+    def wheels(self, name: str, fresh: bool = False) -> list[Wheel]:
+        project = canonicalize_name(name)
+        settings = {key: value for key, value in os.environ.items() if key.startswith("PIP_")}
+
+        def listed(fresh_for: float) -> list[Wheel]:
+            answer = self._cache.remember(
+                ("wheels", self._url, project),
+                lambda patient: [astuple(wheel) for wheel in self._search(project, patient)],
+                fresh_for=fresh_for,
+                context=settings,
+            )
+            return [Wheel(*fields) for fields in answer]
+
+        found = listed(0 if fresh else FRESH_FOR)
+        # A folder of wheels costs nothing to list again, and is where people put the one that they have just built.
+        return listed(0) if not found or any(local_path(wheel.url) for wheel in found) else found
+
+    def _address(self, wheel: Wheel) -> str:
+        """The cache keeps no secret, so an address that had one is asked for again."""
+        if MASK not in wheel.url:
+            return wheel.url
+        return next((w.url for w in self.wheels(wheel.name, fresh=True) if w.file_name == wheel.file_name), wheel.url)
+
+    def package(self, wheel: Wheel) -> Package:
+        artifact = Artifact(wheel.name, str(wheel.version), wheel.file_name, sha256=wheel.sha256, size=wheel.size)
+        package = packages.at_url(Client(self._cache), wheel.url, artifact)
+        if isinstance(package.origin, Path):
+            return package
+        return replace(package, origin=lambda *arguments: self._client.download(self._address(wheel), *arguments))
+
+    def sized(self, wheel: Wheel) -> Wheel:
+        """With its size, which an HTML page does not give."""
+        if wheel.size is not None or local_path(wheel.url) or not wheel.sha256:
+            return wheel
+        return replace(wheel, size=self._remote_size(wheel))
+
+    def _remote_size(self, wheel: Wheel) -> int | None:
+        question = "size in parts", wheel.url, wheel.sha256
+        return self._cache.remember(question, lambda _: self._client.size(self._address(wheel)), fresh_for=math.inf)
+
+    def members(self, wheel: Wheel, pattern: re.Pattern[str], may_download: bool = True) -> Tree:
+        """Some of a wheel's files, without fetching all of it where the server allows."""
+        package = self.package(wheel)
+        if isinstance(package.origin, Path) and package.origin.is_file():
+            with package.origin.open("rb") as file:
+                return self._extract(wheel, file, pattern)
+        unpacked = packages.stored(self._cache, package)
+        if not unpacked and callable(package.origin) and (size := self._remote_size(wheel)):
+            remote = RemoteFile(self._client, self._address(wheel), size)
+            try:
+                return self._extract(wheel, io.BufferedReader(remote, 2**17), pattern)
+            except (InputError, zipfile.BadZipFile):
+                pass  # Only the whole file can be checked against its digest, which tells what is wrong.
+        if not unpacked and not may_download:
+            raise NeedsDownload(f"the size of what {wheel.file_name} needs is unknown until it is fetched")
+        unpacked = unpacked or packages.obtain(self._cache, [package])[0]
+        return {path: entry for path, entry in unpacked.tree.items() if pattern.fullmatch(path)}
+
+    def _extract(self, wheel: Wheel, file: IO[bytes], pattern: re.Pattern[str]) -> Tree:
+        with self._cache.scratch() as scratch:
+            return Unpacker(self._cache.objects, scratch, wheel.file_name).zip(
+                file, lambda p: bool(pattern.fullmatch(p))
+            )
+
+    def metadata(self, wheel: Wheel, may_download: bool) -> str:
+        """The fields of its METADATA."""
+
+        def read(_: bool) -> str:
+            if wheel.has_metadata and not local_path(wheel.url) and "?" not in wheel.url:
+                response = self._client.get(f"{wheel.url}.metadata")
+                if response.ok:
+                    return response.content.decode(errors="replace").partition("\n\n")[0]
+            for entry in self.members(wheel, _METADATA, may_download).values():
+                if isinstance(entry, File):
+                    return self._cache.objects.text(entry).partition("\n\n")[0]
+            raise InputError(f"{wheel.file_name} is no wheel: it has no METADATA")
+
+        return self._cache.remember(("metadata", self.package(wheel).key), read, fresh_for=math.inf)

@@ -1,0 +1,44 @@
+"""The source `url`: one archive or package, with its digest."""
+
+import re
+from urllib.parse import unquote
+
+from bisect_env.errors import InputError
+from bisect_env.layers import archives, packages
+from bisect_env.layers.fetch import Client
+from bisect_env.layers.packages import Package
+from bisect_env.layers.supplier import PLACEHOLDER, Contents, Request, Supplier, file_name
+from bisect_env.model.layer import Artifact
+from bisect_env.model.plan import Value
+from bisect_env.model.source import UrlSource
+from bisect_env.redact import redact
+
+
+class Url(Supplier[UrlSource]):
+    def __str__(self) -> str:
+        return redact(self.source.url)
+
+    @property
+    def versioned(self) -> bool:
+        return False
+
+    def published(self, fresh: bool) -> list[str]:
+        return []
+
+    @property
+    def _sha256(self) -> str:
+        return self.source.sha256.lower().removeprefix("sha256:")
+
+    def value(self, version: str) -> Value:
+        if not re.fullmatch(r"[0-9a-f]{64}", self._sha256):
+            raise InputError(f"{self.component}: the sha256 of {self} is not 64 hexadecimal digits")
+        return Value(version, self.source, version, digest=self._sha256)
+
+    def packages(self, request: Request) -> list[Package]:
+        url = self.source.url.replace(PLACEHOLDER, request.version)
+        artifact = Artifact(self.component, request.version, file_name(unquote(url)), sha256=self._sha256)
+        return [packages.at_url(Client(self.cache), url, artifact)]
+
+    def contents(self, request: Request) -> Contents:
+        unpacked = packages.obtain(self.cache, self.packages(request))
+        return archives.contents(self.cache.objects, self.component, request, unpacked)
