@@ -30,6 +30,7 @@ class Launch:
     memory: int | None = None  # bytes
     kernel: Path | None = None  # the layer of a kernel to boot
     guest_device: str | None = None  # for a booted kernel: virtio-gpu, or PCI addresses joined by +
+    guest_module: str | None = None  # for a booted kernel: the module to bind that device to
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Final, Literal
 
 from bisect_env.model.device import Device
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import Source
 from bisect_env.model.stack import Stack
 
-IMAGE = "image"
-DEVICE = "device"
-KERNEL_DRIVER = "kernel-driver"
+IMAGE: Final = "image"
+DEVICE: Final = "device"
+KERNEL_DRIVER: Final = "kernel-driver"
 SYSTEM = "system"  # a component's value: whatever the image or host has
 
 Kind = Literal["component", "env", "build", "host", "image", "device", "kernel-driver"]
@@ -101,7 +101,7 @@ class Plan:
     container: Container = Container()
     inputs: dict[str, dict[str, str]] = field(default_factory=dict)  # probe, to each input file's path and sha256
     host: str = ""  # stands for the machine without naming it
-    fingerprint: str = ""  # an unfinished run resumes only under an equal one
+    fingerprint: dict[str, str] = field(default_factory=dict)  # a run resumes only while each of these is as it was
     notes: tuple[str, ...] = ()  # choices made for the user, to be told
 
     @cached_property
@@ -125,6 +125,10 @@ class Plan:
             return factor.pinned[leader.position(settled(leader))]
 
         return Stack((factor.name, settled(factor)) for factor in self.factors)
+
+    def beside(self, component: str) -> frozenset[str]:
+        """The other components that the plan has a say on, of which this one's layer must bring no copy."""
+        return frozenset(it.name for it in self.factors if it.kind == "component" and it.name != component)
 
     def excluded(self, stack: Stack) -> bool:
         return any(all(stack[factor] in values for factor, values in rule.items()) for rule in self.exclude)

@@ -16,7 +16,7 @@ _LIBC = ("/lib/x86_64-linux-gnu/libc.so.6", "/lib64/libc.so.6", "/usr/lib/libc.s
 class ImageFiles(ExitStack):
     def __init__(self, client: docker.APIClient, cache: Path) -> None:
         super().__init__()
-        self._client = client
+        self.client = client
         self._folder = cache / "image-facts"
         self._containers: dict[str, str] = {}
         self._known: dict[tuple[str, str, str], str] = {}
@@ -41,9 +41,9 @@ class ImageFiles(ExitStack):
                     self._known[key] = fact
         if key not in self._known:
             if image not in self._containers:
-                self._containers[image] = self.enter_context(engine.unstarted(self._client, image))
+                self._containers[image] = self.enter_context(engine.unstarted(self.client, image))
             with engine.errors(f"reading {path} from an image"):
-                content = engine.read_file(self._client, self._containers[image], path)
+                content = engine.read_file(self.client, self._containers[image], path)
             fact = self._known[key] = "" if content is None else answer(content)
             files.write(self._folder / files.digest(key), f"{fact} {files.digest(key, fact)}")
         return self._known[key] or None

@@ -1,0 +1,3 @@
+from bisect_env.cli import main
+
+main()

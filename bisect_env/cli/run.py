@@ -1,0 +1,52 @@
+"""`bisect-env run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bisect_env.cli import options
+from bisect_env.errors import Paused
+
+
+def command(
+    path: options.MatrixPath,
+    quick: options.Quick = False,
+    sweep: options.Sweep = False,
+    settings: options.Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder.", show_default="bisect-env-runs/NAME")
+    ] = None,
+    format: options.Formatted = options.Format.table,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start a new run, though the last one is unfinished.")] = False,
+    allow_rebind: Annotated[
+        bool, typer.Option("--allow-rebind", help="Let the run take the GPU from the host, and give it back.")
+    ] = False,
+) -> None:
+    """Find which factor of a matrix decides each probe's result.
+
+    The same command resumes a run that was interrupted or paused.
+    """
+    from bisect_env import files, inputs, investigation, matrix, plan
+    from bisect_env.cli import progress
+    from bisect_env.model.events import Notice
+    from bisect_env.plan import outlook
+
+    mode, loaded = options.mode(quick, sweep), matrix.load(path)
+    folder = out or Path(inputs.RUNS, loaded.name)
+    with progress.listen() as on_event:
+        resolved = plan.resolve(loaded, mode=mode, settings=settings or (), on_event=on_event)
+        if downloads := outlook.downloads(resolved, files.cache_folder()):
+            on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
+        try:
+            report = investigation.investigate(resolved, folder, on_event, fresh=fresh, allow_rebind=allow_rebind)
+        except Paused:
+            options.show(investigation.report(folder), format)
+            raise
+        except KeyboardInterrupt:
+            on_event(Notice("Interrupted. The same command goes on from here."))
+            raise
+        on_event(Notice(f"The journal, each trial's output and the reports are in {folder}.\n"))
+    options.show(report, format)
+    if any(finding.conclusion == "inconclusive" for finding in report.probes):
+        raise typer.Exit(options.INCONCLUSIVE)

@@ -1,0 +1,99 @@
+"""Runs a plan: trials into the journal, and the journal into a report."""
+
+import errno
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from bisect_env import attribution, devices, files, journal, reports
+from bisect_env.errors import Error, MachineError, Paused
+from bisect_env.investigation.bench import Bench
+from bisect_env.investigation.loop import Loop
+from bisect_env.investigation.start import REPORT_FILES, start
+from bisect_env.journal import Journal, RunFolder
+from bisect_env.kernels import Switch
+from bisect_env.model.device import Device
+from bisect_env.model.events import Notice, OnEvent, ignore
+from bisect_env.model.plan import DEVICE, Plan
+from bisect_env.model.report import Report, State
+from bisect_env.model.trial import Trial
+from bisect_env.prepare import Workshop
+
+
+def investigate(
+    plan: Plan,
+    folder: Path,
+    on_event: OnEvent = ignore,
+    *,
+    cache: Path | None = None,
+    fresh: bool = False,
+    allow_rebind: bool = False,
+) -> Report:
+    """Run `plan` in `folder`, or go on with the unfinished run there.
+
+    Raises Paused when the user has to change the host; `report(folder)` then tells how far the run has got.
+    """
+    cache = cache or files.cache_folder()
+    with _disk_errors(), RunFolder(folder) as held:
+        run = start(plan, held, on_event, fresh=fresh)
+        plan, trials = run.plan, list(run.trials)
+        for note in plan.notes:
+            on_event(Notice(note))
+        with closing(Journal(folder)) as log:
+            if run.state == "paused":
+                log.mark("interrupted")
+            try:
+                with ExitStack() as machine:
+                    machine.enter_context(devices.reserve(_gpus(plan), on_event))
+                    switch = machine.enter_context(Switch(plan, folder, allow_rebind, on_event))
+                    workshop = machine.enter_context(Workshop(plan, cache, on_event))
+                    Loop(plan, trials, Bench(plan, workshop, switch, cache), log, held, on_event).run(workshop, switch)
+            except Paused:
+                _save(_report(plan, "paused", trials), folder)
+                log.mark("paused")
+                raise
+            except Error:
+                with suppress(OSError):
+                    _save(_report(plan, "interrupted", trials), folder)
+                raise
+            # The reports come first: a run that a kill cuts short here is resumed, and only writes them again.
+            finished = _save(_report(plan, "finished", trials), folder)
+            log.mark("finished")
+    return finished
+
+
+def report(folder: Path) -> Report:
+    """The report of the run in `folder`, finished or not."""
+    run = journal.read(folder)
+    return _report(run.plan, run.state, run.trials)
+
+
+def _report(plan: Plan, state: State, trials: Sequence[Trial]) -> Report:
+    by_probe: dict[str, list[Trial]] = {probe.name: [] for probe in plan.probes}
+    for trial in trials:
+        by_probe[trial.probe].append(trial)
+    return Report(plan, state, tuple(attribution.attribute(plan, it, by_probe[it.name]) for it in plan.probes))
+
+
+def _save(made: Report, folder: Path) -> Report:
+    for format, name in REPORT_FILES.items():
+        files.write(folder / name, reports.stream(made, format))
+    return made
+
+
+def _gpus(plan: Plan) -> Device:
+    """All that the run may use, as one device."""
+    gpus = (gpu for value in plan.factor(DEVICE).values if value.device for gpu in value.device.gpus)
+    return Device(DEVICE, "real", tuple(gpus))
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise MachineError(
+            f"{error.filename or 'a disk'}: {error.strerror or error}",
+            f"{'Make room' if full else 'Mend that'}, then run the same command again: finished trials are kept.",
+        ) from error

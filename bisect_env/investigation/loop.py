@@ -1,0 +1,95 @@
+"""Search and trials in turn, until every probe has its answer."""
+
+from dataclasses import replace
+
+from bisect_env.errors import MachineError, Paused
+from bisect_env.investigation.bench import Bench
+from bisect_env.journal import Journal, RunFolder
+from bisect_env.kernels import Switch
+from bisect_env.model.events import Notice, OnEvent, Tried
+from bisect_env.model.launch import Observation
+from bisect_env.model.plan import Plan
+from bisect_env.model.probe import Probe
+from bisect_env.model.stack import Stack
+from bisect_env.model.trial import Trial
+from bisect_env.prepare import Workshop, wiring
+from bisect_env.redact import redact
+from bisect_env.search import Done, Search
+from bisect_env.witness import obstacles
+
+_HEAD, _TAIL = 1500, 3000  # characters of each stream that the journal keeps; the run's folder has the rest
+
+
+class Loop:
+    def __init__(
+        self, plan: Plan, trials: list[Trial], bench: Bench, journal: Journal, folder: RunFolder, on_event: OnEvent
+    ) -> None:
+        """New trials are appended to `trials`."""
+        self._plan = plan
+        self._trials = trials
+        self._bench = bench
+        self._journal = journal
+        self._folder = folder
+        self._on_event = on_event
+        self._varied = tuple(factor.name for factor in plan.factors if factor.free)
+
+    def run(self, workshop: Workshop, switch: Switch) -> None:
+        """Pauses only once no probe has anything left to do on the host as it is."""
+        pause = None
+        for probe in self._plan.probes:
+            try:
+                self._search(probe, workshop, switch)
+            except Paused as asked:
+                pause = pause or asked
+        if pause:
+            raise pause
+
+    def _search(self, probe: Probe, workshop: Workshop, switch: Switch) -> None:
+        search = Search(self._plan, probe)
+        earlier = [trial for trial in self._trials if trial.probe == probe.name]
+        for trial in earlier:
+            search.tell(trial)
+        if not earlier:
+            self._fetch_ends(probe, workshop)
+        count, seconds = len(earlier), sum(trial.observation.wall for trial in earlier)
+
+        def cost(stack: Stack) -> float:
+            # In whole seconds, so that jitter in quick probes does not steer the search.
+            running = max(1, round(seconds / max(count, 1) * (probe.warmup + 1)))
+            return running + workshop.supply.cost(stack, probe) + workshop.boot_cost(stack) + switch.cost(stack)
+
+        while not isinstance(step := search.ask(cost), Done):
+            trial = self._bench.run(self._trials[-1].id + 1 if self._trials else 1, probe, step)
+            self._folder.keep_output(trial.id, trial.observation)
+            trial = self._journal.add(replace(trial, observation=_excerpt(trial.observation)))
+            self._trials.append(trial)
+            search.tell(trial)
+            count, seconds = count + 1, seconds + trial.observation.wall
+            self._on_event(Tried(trial, self._varied))
+        if step.wedged:
+            raise MachineError(step.wedged, "Reset the GPU or reboot, then run the same command again to go on.")
+
+    def _fetch_ends(self, probe: Probe, workshop: Workshop) -> None:
+        """Both at once, and with word of a glibc that is too old before any trial."""
+        ends = (self._plan.baseline, self._plan.candidate)
+        workshop.supply.fetch(ends, probe)
+        reasons = set()
+        for stack in ends:
+            held = (
+                (factor.name, workshop.supply.held(factor.name, stack)) for factor in workshop.supply.factors(probe)
+            )
+            layers = {name: layer for name, layer in held if layer}
+            if obstacle := obstacles.too_new(layers, wiring.image_of(self._plan, stack).glibc):
+                reasons.add(f"Untestable: {obstacle.reason}.")
+        for reason in sorted(reasons - set(self._plan.notes)):
+            self._on_event(Notice(reason))
+
+
+def _excerpt(observation: Observation) -> Observation:
+    def cut(text: str) -> str:
+        if len(text) <= _HEAD + _TAIL:
+            return text
+        text = redact(text)  # before the cut, which could part a secret from what marks it as one
+        return f"{text[:_HEAD]}\n[...]\n{text[-_TAIL:]}"
+
+    return replace(observation, stdout=cut(observation.stdout), stderr=cut(observation.stderr))

@@ -1,0 +1,114 @@
+"""Resolves a matrix: ranges against what is published, defaults, the image, the device, and the two ends."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bisect_env import files, inputs, kernels
+from bisect_env.errors import InputError, did_you_mean
+from bisect_env.layers import Store
+from bisect_env.matrix import settings as command_line
+from bisect_env.matrix.spec import Matrix
+from bisect_env.matrix.text import mistake
+from bisect_env.model.events import OnEvent, ignore
+from bisect_env.model.plan import Factor, Mode, Plan
+from bisect_env.model.stack import Stack
+from bisect_env.plan import components, fingerprint, machine, probes, values
+from bisect_env.redact import redact
+
+
+def resolve(
+    matrix: Matrix,
+    *,
+    mode: Mode = "full",
+    settings: Sequence[str] = (),
+    cache: Path | None = None,
+    on_event: OnEvent = ignore,
+    dry: bool = False,
+) -> Plan:
+    """A `dry` plan is for reading only: it pulls and builds no image, and may name a GPU or data that is not here."""
+    matrix = command_line.apply(matrix, settings)
+    cache = cache or files.cache_folder()
+    store = Store(cache, on_event)
+    if not dry:  # a GPU that a killed run left with another driver could not be found
+        kernels.recover(on_event)
+    notes: list[str] = []
+    checked = probes.resolve(matrix)
+    hardware = machine.resolve(matrix, store, cache, notes, on_event, dry=dry)
+    software = components.resolve(matrix, hardware, checked, store, notes)
+    others = [values.factor(spec, store) for spec in matrix.factors if spec.kind in ("env", "build", "host")]
+    for variable, path in matrix.data.items():
+        if not path.exists():
+            if not dry:
+                raise mistake(variable, f"the data {variable} is not at {path}")
+            notes.append(f"The data {variable} is not at {path}.")
+    plan = Plan(
+        name=matrix.name,
+        factors=_distinct((*software, *others, *hardware), matrix),
+        probes=checked,
+        baseline=Stack(),
+        candidate=Stack(),
+        mode=mode,
+        folder=str(matrix.path.parent),
+        file=str(matrix.path),
+        text=matrix.text,
+        settings=matrix.settings,
+        data={str(variable): str(path) for variable, path in matrix.data.items()},
+        container=matrix.container,
+        host=fingerprint.host(),
+    )
+    plan = _with_ends(plan, matrix)
+    plan = replace(
+        plan,
+        inputs={probe.name: inputs.find(plan, probe, cache) for probe in checked},
+        notes=(*notes, *components.glibc_notes(plan, store), *kernels.notes(plan)),
+    )
+    return replace(plan, fingerprint=fingerprint.of(plan))
+
+
+def _distinct(factors: tuple[Factor, ...], matrix: Matrix) -> tuple[Factor, ...]:
+    """Two factors that set one variable would each hide the other's change."""
+    setters: dict[str, str] = {}
+    for factor in factors:
+        variables = {name for value in factor.values for name in value.env}
+        for variable in variables | ({factor.variable} if factor.kind == "component" else set()):
+            if (other := setters.setdefault(variable, factor.name)) != factor.name:
+                at = next((spec.name for spec in matrix.factors if spec.name == factor.name), None)
+                raise mistake(
+                    at, f"both '{other}' and '{factor.name}' set the variable {variable}", "Keep one of them."
+                )
+    return factors
+
+
+def _with_ends(plan: Plan, matrix: Matrix) -> Plan:
+    overridden = {spec.name for spec in matrix.factors if spec.chosen}
+
+    def named(factor: str, given: str | None) -> list[str | None]:
+        """The value that the matrix means. After --set it may be gone, and what the matrix says of it with it."""
+        names = [value.name for value in plan.factor(factor).values]
+        found = values.meant(plan.factor(factor), given and redact(given))
+        if not found and factor not in overridden:
+            shown = ["null" if name is None else name for name in names]
+            raise mistake(given or factor, f"'{factor}' has no value '{given}'", did_you_mean(given or "null", shown))
+        return found
+
+    def end(position: int, given: dict[str, str | None]) -> Stack:
+        chosen: dict[str, str | None] = {}
+        for factor, name in given.items():
+            if leader := plan.factor(factor).follows:
+                raise mistake(factor, f"'{factor}' follows '{leader}', so an end cannot choose its value")
+            if found := named(factor, name):
+                chosen[str(factor)] = found[-1]
+        return plan.moved({factor.name: factor.values[position].name for factor in plan.factors}, chosen)
+
+    rules = tuple(
+        {str(factor): tuple(it for name in names for it in named(factor, name)) for factor, names in rule.items()}
+        for rule in matrix.exclude
+    )
+    plan = replace(plan, baseline=end(0, matrix.baseline), candidate=end(-1, matrix.candidate), exclude=rules)
+    for word, stack in (("baseline", plan.baseline), ("candidate", plan.candidate)):
+        if plan.excluded(stack):
+            raise InputError(
+                f"{matrix.path}: `exclude` rules out the {word}", f"Give `{word}` other values, or narrow the rule."
+            )
+    return plan

@@ -1,0 +1,102 @@
+"""A factor's values: ranges and prefixes looked up, and names checked."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from bisect_env import catalog
+from bisect_env.errors import InputError, did_you_mean
+from bisect_env.layers import Store
+from bisect_env.matrix.factors import MAX_VALUES
+from bisect_env.matrix.spec import FactorSpec, ValueSpec
+from bisect_env.matrix.text import mistake
+from bisect_env.model.plan import SYSTEM, Factor, Value
+from bisect_env.model.source import PathSource
+from bisect_env.redact import redact
+
+Reader = Callable[[ValueSpec], list[Value]]
+
+
+@contextmanager
+def located(at: object) -> Iterator[None]:
+    """Gives an error from below the place in the matrix that brought it about."""
+    try:
+        yield
+    except InputError as error:
+        raise mistake(at, error.message, error.tip) from error
+
+
+def factor(spec: FactorSpec, store: Store, read: Reader | None = None) -> Factor:
+    """`read` turns one entry into values, for the kinds of factor that the store does not serve."""
+    if read is None:
+        read = (
+            (lambda entry: layered(spec, entry, store)) if spec.kind == "component" else lambda it: _setting(spec, it)
+        )
+    found: dict[str | None, Value] = {}
+    for entry in _entries(spec):
+        with located(entry.name or spec.name):
+            resolved = read(entry)
+        for value in resolved:
+            name = value.name and redact(str(value.name))
+            if name in found:
+                shown = "null" if name is None else f"'{name}'"
+                raise mistake(entry.name or spec.name, f"'{spec.name}' has the value {shown} twice", "List it once.")
+            found[name] = replace(value, name=name, env={**value.env, **entry.env})
+        if len(found) > MAX_VALUES:
+            raise mistake(spec.name, f"'{spec.name}' has more than the limit of {MAX_VALUES:,} values")
+    return Factor(str(spec.name), spec.kind, tuple(found.values()), check=spec.check)
+
+
+def _entries(spec: FactorSpec) -> list[ValueSpec]:
+    if not spec.chosen:
+        return list(spec.values) or [ValueSpec(_EVERYTHING)]
+    listed = {entry.name: entry for entry in spec.values}
+    return [listed.get(entry.name, entry) for entry in spec.chosen]
+
+
+_EVERYTHING = ""  # stands for the values of a factor that gives only a source
+
+
+def _setting(spec: FactorSpec, entry: ValueSpec) -> list[Value]:
+    name = None if entry.name is None else str(entry.name)
+    return [Value(name, env={} if spec.kind == "host" else {spec.name.partition(".")[2]: name})]
+
+
+def layered(spec: FactorSpec, entry: ValueSpec, store: Store) -> list[Value]:
+    component, source = str(spec.name), entry.source or spec.source
+    if entry.name is None or (entry.name == SYSTEM and not entry.source):
+        return [Value(entry.name and SYSTEM)]
+    if source is None and component not in catalog.COMPONENTS:
+        if spec.chosen and entry not in spec.values:
+            names = [str(listed.name) for listed in spec.values]
+            raise InputError(f"'{component}' has no value '{entry.name}'", did_you_mean(entry.name, names))
+        return [Value(str(entry.name))]
+    if entry.name == _EVERYTHING:
+        if isinstance(source, PathSource) and "{version}" not in source.path:
+            return [store.resolve_named(component, source, source.path.rpartition("/")[2])]
+        if not (published := store.versions(component, source)):
+            raise InputError(f"the source of '{component}' has no versions", "List them under `values`.")
+        return store.between(component, source, published[0], published[-1])
+    if entry.span:
+        return store.between(component, source, *map(str, entry.span))
+    if entry.source:
+        return [store.resolve_named(component, entry.source, str(entry.name))]
+    return [store.resolve(component, source, str(entry.name))]
+
+
+def meant(factor: Factor, given: str | None) -> list[str | None]:
+    """The values that a name in `baseline`, `candidate` or `exclude` stands for: itself, a prefix's, or a range's."""
+    names = [value.name for value in factor.values]
+    if given in names:
+        return [given and str(given)]
+    if given is None or factor.kind in ("env", "build", "host"):
+        return []
+    if ".." in given:
+        first, last = (meant(factor, end.strip()) for end in given.split("..", 1))
+        return names[names.index(first[0]) : names.index(last[-1]) + 1] if first and last else []
+    bare = re.sub(r"^v(?=\d)", "", given.lower())
+    exact = [name for name in names if name and name.lower() == bare]
+    prefixed = [name for name in names if name and re.match(rf"{re.escape(bare)}[.+-]", name.lower())]
+    commits = [it.name for it in factor.values if len(bare) >= 7 and (it.version or "").startswith(bare)]
+    return list(exact or prefixed or commits)

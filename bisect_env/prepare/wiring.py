@@ -1,0 +1,181 @@
+"""The mounts and environment of a build and of a trial. Later wins: image, defaults, layers, matrix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bisect_env import catalog, files, probes
+from bisect_env.model.device import Attachment
+from bisect_env.model.launch import Launch, Mount
+from bisect_env.model.layer import Layer
+from bisect_env.model.plan import DEVICE, IMAGE, Image, Plan
+from bisect_env.model.probe import Probe
+from bisect_env.model.stack import Stack
+from bisect_env.prepare.workspace import Workspace
+
+CONTAINED = "/bisect-env"
+STANDARD_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+BUILD_TIMEOUT = 4 * 3600.0
+# An audited loader sets thread-local storage aside before it has seen the program's libraries, so it needs a margin.
+_TLS_MARGIN = "glibc.rtld.optional_static_tls=16384"
+
+Env = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A stack made ready for one probe. The launches run in the stack's image as it is, with no witness."""
+
+    layers: dict[str, Layer]  # by factor, in search order
+    absent: tuple[str, ...]  # the components set to null
+    image: Image
+    base: str  # the folder that holds all of the tool's mounts, as the trial sees it
+    attachment: Attachment
+    build: Launch | None
+    build_layers: tuple[str, ...]
+    run: Launch
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a launch finds things."""
+
+    plan: Plan
+    workspace: Workspace
+    contained: bool
+    matrix: tuple[Mount, ...]  # that show the matrix's folder to a contained launch
+
+    @property
+    def base(self) -> str:
+        return CONTAINED if self.contained else str(self.workspace.view)
+
+    def root_of(self, factor: str) -> str:
+        return f"{self.base}/layers/{factor}"
+
+
+def image_of(plan: Plan, stack: Stack) -> Image:
+    image = plan.value(stack, IMAGE).image
+    assert image is not None
+    return image
+
+
+def bare(site: Site, image: Image, command: str) -> Launch:
+    """A launch with the image's environment and the tool's defaults, and nothing of the stack."""
+    scratch, container = f"{site.base}/scratch", site.plan.container
+    return Launch(
+        root=image.id,
+        command=command,
+        cwd=f"{CONTAINED}/matrix" if site.contained else site.plan.folder,
+        env={"PATH": STANDARD_PATH, "LANG": "C.UTF-8", **image.env, **catalog.TRIAL_ENV}
+        | {"HOME": f"{scratch}/home", "TMPDIR": f"{scratch}/tmp"},
+        mounts=(Mount(site.workspace.scratch, scratch, writable=True), *(site.matrix if site.contained else ())),
+        timeout=BUILD_TIMEOUT,
+        network=container.network,
+        shm=container.shm,
+        memory=container.memory,
+    )
+
+
+def build(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], attachment: Attachment) -> Launch:
+    """`layers` are those that reach the build."""
+    assert probe.build
+    launch = _common(site, stack, probe, probe.build, layers, attachment, building=True)
+    return replace(launch, env=_from_matrix(launch.env, site.plan, stack, probe.builds_with, building=True))
+
+
+def run(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], attachment: Attachment) -> Launch:
+    launch = _common(site, stack, probe, probe.run, layers, attachment, building=False)
+    env, mounts = launch.env, list(launch.mounts)
+    placed = [(site.root_of(name), layer) for name, layer in layers.items()]
+    opencl = attachment.opencl_drivers or [f"{root}/{path}" for root, it in placed for path in it.opencl_drivers]
+    if opencl:
+        mounts.append(Mount(_driver_list(site.workspace, list(opencl)), f"{site.base}/opencl"))
+        env["OCL_ICD_VENDORS"] = f"{site.base}/opencl"
+        env.pop("OCL_ICD_FILENAMES", None)
+    if level_zero := [f"{root}/{path}" for root, layer in placed for path in layer.level_zero_drivers]:
+        env["ZE_ENABLE_ALT_DRIVERS"] = ",".join(level_zero)
+    env = _from_matrix(env, site.plan, stack, None, building=False)
+    _prepend(env, "LD_PRELOAD", list(attachment.preload))
+    return replace(
+        launch, env=env, mounts=tuple(mounts), nodes=attachment.nodes, groups=attachment.groups, timeout=probe.timeout
+    )
+
+
+def witnessed(launch: Launch, assembly: Assembly, audit: Path) -> Launch:
+    """`launch` with the loader audited, and with what the stack declares absent out of the loader's sight."""
+    env = {**launch.env, "BISECT_ENV_WITNESS": f"{assembly.base}/scratch/witness"}
+    _prepend(env, "LD_AUDIT", [f"{assembly.base}/witness.so"])
+    _prepend(env, "GLIBC_TUNABLES", [_TLS_MARGIN])
+    known = (catalog.COMPONENTS[name] for name in assembly.absent if name in catalog.COMPONENTS)
+    beginnings = [glob.partition("*")[0] for component in known for glob in component.own]
+    hidden = [*filter(None, beginnings), *(path for layer in assembly.layers.values() for path in layer.hides)]
+    _prepend(env, "BISECT_ENV_HIDDEN", hidden)
+    return replace(launch, env=env, mounts=(*launch.mounts, Mount(audit, f"{assembly.base}/witness.so")))
+
+
+def _common(
+    site: Site,
+    stack: Stack,
+    probe: Probe,
+    command: str,
+    layers: Mapping[str, Layer],
+    attachment: Attachment,
+    *,
+    building: bool,
+) -> Launch:
+    launch = bare(site, image_of(site.plan, stack), command)
+    env = {**launch.env, **attachment.env, **probe.env, "BUILD_DIR": f"{site.base}/build"}
+    mounts = [*launch.mounts, *attachment.mounts, Mount(site.workspace.build, env["BUILD_DIR"], writable=True)]
+    if probe.builtin:
+        env["PROBE_DIR"] = f"{site.base}/probe"
+        mounts.append(Mount(probes.PROGRAMS, env["PROBE_DIR"]))
+    for variable, path in {**site.plan.data, **probe.files}.items():
+        env[variable] = f"{site.base}/data/{variable}/{Path(path).name}" if site.contained else path
+        mounts += [Mount(Path(path).resolve(), env[variable])] if site.contained else []
+    for name, layer in layers.items():
+        root = env[f"{site.plan.factor(name).variable}_ROOT"] = site.root_of(name)
+        mounts.append(Mount(layer.folder, root))
+        mounts += [Mount(layer.folder / file, path) for path, file in layer.covers.items() if site.contained]
+    for name, layer in reversed(list(layers.items())):
+        env.update({key: value.replace("{root}", site.root_of(name)) for key, value in layer.env.items()})
+
+    def folders(kind: str, *, compilers: bool = True) -> list[str]:
+        chosen = (name for name in layers if compilers or not _build_only(name))
+        return [str(Path(site.root_of(name), path)) for name in chosen for path in getattr(layers[name], kind)]
+
+    _prepend(env, "PATH", folders("bin_dirs"))
+    _prepend(env, "LD_LIBRARY_PATH", [*folders("library_dirs", compilers=building), *attachment.library_dirs])
+    _prepend(env, "LIBRARY_PATH", [*folders("library_dirs"), *attachment.library_dirs])
+    _prepend(env, "CPATH", folders("include_dirs"))
+    _prepend(env, "PYTHONPATH", folders("python_dirs"))
+    return replace(launch, env=env, mounts=tuple(mounts))
+
+
+def _build_only(component: str) -> bool:
+    return component in catalog.COMPONENTS and catalog.COMPONENTS[component].build_only
+
+
+def _from_matrix(env: Env, plan: Plan, stack: Stack, only: tuple[str, ...] | None, *, building: bool) -> Env:
+    settings: dict[str, str | None] = {}
+    for factor in plan.factors:
+        if (only is None or factor.name in only) and (building or factor.kind != "build"):
+            if factor.kind == "component" and (name := stack[factor.name]) is not None:
+                settings[factor.variable] = name
+            if not (building and factor.name == DEVICE):
+                settings.update(plan.value(stack, factor.name).env)
+    return {name: value for name, value in {**env, **settings}.items() if value is not None}
+
+
+def _prepend(env: Env, variable: str, entries: list[str]) -> None:
+    if entries:
+        env[variable] = ":".join(filter(None, (*entries, env.get(variable))))
+
+
+def _driver_list(workspace: Workspace, drivers: list[str]) -> Path:
+    """A folder of `.icd` files: the one way to name drivers that every OpenCL loader obeys."""
+    folder = workspace.path / "opencl" / files.digest(drivers)[:16]
+    if not folder.exists():
+        for number, driver in enumerate(drivers):
+            files.write(folder / f"{number}.icd", f"{driver}\n")
+        folder.chmod(0o755)
+    return folder

@@ -1,0 +1,105 @@
+"""The folders in the cache that one run works in."""
+
+import itertools
+import os
+import re
+import shutil
+import stat
+import tempfile
+import uuid
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bisect_env import files
+from bisect_env.errors import MachineError
+from bisect_env.model.launch import Observation
+
+_NO_SPACE = ("No space left on device", "Disk quota exceeded")
+
+
+class Workspace(ExitStack):
+    """The first numbered folder that no other run holds.
+
+    Runs reuse the numbers, so a local build sees the same paths each time. That lets it be cached, and lets two
+    builds that differ in an idle flag come out byte-identical.
+    """
+
+    def __init__(self, cache: Path) -> None:
+        super().__init__()
+        (cache / "work").mkdir(parents=True, exist_ok=True)
+        for number in itertools.count():
+            with suppress(Timeout):
+                self.enter_context(FileLock(cache / "work" / f"{number}.lock", timeout=0))
+                break
+        self.path = cache / "work" / str(number)
+        _clear_abandoned(cache / "work")
+        self.build = self.path / "build"
+        self.scratch = self.path / "scratch"
+        self.log = self.scratch / "witness"
+        self.view = self.path / "view"  # what a local trial has in place of a container's /bisect-env
+        _discard(self.path)
+        self.callback(_discard, self.path)
+        for folder in (self.build, self.scratch):
+            open_folder(folder)
+        # Spaces and colons would split search paths, and the unquoted $BUILD_DIR of most probes.
+        if not re.fullmatch(r"[\w/.+@-]+", str(self.view), re.ASCII):
+            self.view = Path(tempfile.gettempdir()) / f"bisect-env-{files.digest(os.getuid(), self.path)[:16]}"
+            files.remove(self.view)
+            self.callback(files.remove, self.view)
+        self.view.mkdir(mode=0o700)
+
+    def renew_scratch(self) -> int:
+        """Give the next command a new home, temporary folder and witness log. Returns the log's time."""
+        for entry in list(self.scratch.iterdir()):
+            _discard(entry)
+        for name in ("home", "tmp"):
+            open_folder(self.scratch / name)
+        self.log.write_bytes(b"")
+        self.log.chmod(0o666)
+        return self.log.stat().st_mtime_ns
+
+    def renew_build(self) -> None:
+        _discard(self.build)
+        open_folder(self.build)
+
+    def check_disk(self, observation: Observation) -> None:
+        """A command that failed on a full disk has said nothing about its stack."""
+        if observation.exit_code == 0:
+            return
+        complained = any(words in observation.stderr or words in observation.stdout for words in _NO_SPACE)
+        # A compiler removes its half-written output, so after a complaint even some free room is suspect.
+        if shutil.disk_usage(self.path).free < (2**30 if complained else 2**16):
+            tip = "Make room (`bisect-env cache` shows what is kept), then run the same command again."
+            raise MachineError(f"the disk that holds {self.path.parent.parent} is full", tip)
+
+
+def open_folder(folder: Path) -> None:
+    """Make a folder that a container's user can write to, whoever that is."""
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o777)
+
+
+def open_tree(folder: Path) -> None:
+    """Like `open_folder`, for all that lies in it."""
+    folder.chmod(0o777)
+    for path, status in files.walk(folder):
+        if not stat.S_ISLNK(status.st_mode):
+            (folder / path).chmod(0o777 if status.st_mode & stat.S_IXUSR else 0o666)
+
+
+def _discard(path: Path) -> None:
+    try:
+        files.remove(path)
+    except OSError:
+        # Under a rootless engine a trial's files belong to another user id, but they can still be moved.
+        work = next(parent for parent in path.parents if parent.name == "work")
+        path.rename(work / f"unremovable-{uuid.uuid4().hex[:8]}")
+
+
+def _clear_abandoned(work: Path) -> None:
+    for folder in work.iterdir():
+        if folder.name.isdigit():
+            with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
+                _discard(folder)
