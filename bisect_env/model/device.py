@@ -18,6 +18,7 @@ class Gpu:
     render_node: str | None = None
     bar_size: int | None = None  # bytes, the largest
     firmware: str | None = None
+    uuid: str | None = None  # where the driver chooses GPUs by one
 
 
 @dataclass(frozen=True)

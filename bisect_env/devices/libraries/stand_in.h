@@ -1,0 +1,29 @@
+/* What both stand-ins share: the GPU that they play, and the way to say that a probe asked for more. */
+#ifndef BISECT_ENV_STAND_IN_H
+#define BISECT_ENV_STAND_IN_H
+
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The libraries are built with hidden symbols, so that none of theirs collides with the probe's. */
+#define EXPORT __attribute__((visibility("default")))
+
+struct gpu {
+  uint32_t pci_id, revision;
+  uint32_t architecture, release, stepping; /* the IP version */
+  uint32_t discrete, cores, narrowest_sub_group;
+  char name[128];
+};
+
+extern struct gpu gpu;
+
+/* Fills `gpu` from $BISECT_ENV_VIRTUAL_GPU, which holds the numbers above in order and then the name. */
+void identify(void);
+
+/* Ends the process as untestable. Whatever a stand-in lacks must never look like a vendor's result. */
+__attribute__((noreturn, format(printf, 1, 2))) void untestable(const char *format, ...);
+
+#endif

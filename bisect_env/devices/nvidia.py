@@ -1,0 +1,79 @@
+"""NVIDIA's own driver, which has its own nodes, and libraries that must be the kernel module's very version."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+from bisect_env import process
+from bisect_env.devices import sysroot
+from bisect_env.errors import MachineError
+from bisect_env.model.device import Gpu
+
+VENDOR = "0x10de"
+DRIVER = "nvidia"
+_CONTROL = "/dev/nvidiactl"
+_CONTAINER_FOLDER = "/usr/local/nvidia"  # where cloud machines mount the driver
+_CUDA = "libcuda.so.1"
+_LIBRARIES = re.compile(
+    r"(libcuda|libcudadebugger|libnvidia-(ml|ptxjitcompiler|nvvm\d*|opencl|gpucomp|fatbinaryloader))\.so[.\d]*"
+)
+
+
+def gpus() -> list[Gpu]:
+    """Those that this user can reach, as nvidia-smi tells."""
+    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=f"{_CONTAINER_FOLDER}/bin")
+    if program is None or not sysroot.path(_CONTROL).exists():
+        return []
+    try:
+        report = ElementTree.fromstring(process.run([program, "--query", "--xml-format"], timeout=60).stdout)
+    except (MachineError, ElementTree.ParseError):
+        return []
+    return [_gpu(entry, index) for index, entry in enumerate(report.findall("gpu"))]
+
+
+def _gpu(entry: ElementTree.Element, index: int) -> Gpu:
+    def field(name: str, pattern: str = r"(?!N/A)(.+)") -> str | None:
+        match = re.fullmatch(pattern, entry.findtext(name, "").strip(), re.IGNORECASE)
+        return match[1] if match else None
+
+    address = field("pci/pci_bus_id", r"(?:0000)?(\w{4}:\w\w:\w\w\.\d)") or f"0000:00:{index:02x}.0"
+    pci_id = field("pci/pci_device_id", r"(?:0x)?(\w{4})10de") or "0000"
+    node = f"/dev/nvidia{field('minor_number')}"
+    return Gpu(
+        address=address.lower(),
+        vendor_id=VENDOR,
+        pci_id=f"0x{pci_id.lower()}",
+        name=field("product_name") or "NVIDIA GPU",
+        driver=DRIVER,
+        render_node=node if sysroot.path(node).exists() else None,
+        firmware=field("vbios_version"),
+        uuid=field("uuid"),
+    )
+
+
+def nodes(gpu: Gpu) -> list[str]:
+    """Where a sandbox numbers its nodes anew, all of them: CUDA_VISIBLE_DEVICES then does the choosing."""
+    every = [f"/dev/{node.name}" for node in sysroot.listing(sysroot.path("/dev"), "nvidia[0-9]*")]
+    own = [gpu.render_node] if gpu.render_node in every else every
+    shared = (_CONTROL, "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
+    return [node for node in (*own, *shared) if node and sysroot.path(node).exists()]
+
+
+def libraries() -> dict[str, Path]:
+    """The driver's compute libraries on this machine, by the names under which they are asked for."""
+    folders = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    if ldconfig := shutil.which("ldconfig") or shutil.which("ldconfig", path="/sbin:/usr/sbin"):
+        listed = process.run([ldconfig, "-p"], check=False).stdout
+        folders += [Path(file).parent for file in re.findall(rf"{_CUDA} \(.*x86-64.*\) => (.+)", listed)]
+    folders.append(Path(_CONTAINER_FOLDER, "lib64"))
+    for folder in folders:
+        # The CUDA toolkit's `stubs` are for linking only.
+        if folder.name != "stubs" and (folder / _CUDA).is_file():
+            beside = (*sysroot.listing((folder / _CUDA).resolve().parent), *sysroot.listing(folder))
+            return {file.name: file.resolve() for file in beside if _LIBRARIES.fullmatch(file.name) and file.is_file()}
+    raise MachineError(
+        f"the NVIDIA driver's {_CUDA} is not on this machine",
+        "Install the driver's compute libraries, or put their folder on LD_LIBRARY_PATH.",
+    )
