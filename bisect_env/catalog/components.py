@@ -55,7 +55,7 @@ class Component:
     borrows: dict[str, tuple[str, str]] = field(default_factory=dict)
     loader_of: tuple[str, ...] = ()  # globs for the Debian packages of drivers that it loads
     fits: dict[str, str] = field(default_factory=dict)  # a prefix of its leader's version, to its own version
-    include_dirs: tuple[str, ...] = ()  # beyond the usual ones
+    include_dirs: dict[str, str] = field(default_factory=dict)  # unusual ones, each searched if it has this header
     opencl_drivers: tuple[str, ...] = ()  # globs
     level_zero_drivers: tuple[str, ...] = ()  # globs
     programs: dict[str, str] = field(default_factory=dict)  # a plain name, to a glob for the name that packages use

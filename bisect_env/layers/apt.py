@@ -15,6 +15,7 @@ from bisect_env.layers.apt_state import AptState, Stanza
 from bisect_env.layers.cache import FRESH_FOR, Cache
 from bisect_env.layers.packages import Package
 from bisect_env.layers.supplier import PLACEHOLDER, Contents, Request, Supplier
+from bisect_env.model.events import Notice
 from bisect_env.model.layer import Artifact
 from bisect_env.model.plan import KERNEL_DRIVER, Value
 from bisect_env.model.source import AptSource
@@ -29,6 +30,14 @@ def _dependencies(stanza: Stanza) -> list[list[_Relation]]:
     clauses = f"{stanza.get('Pre-Depends', '')},{stanza.get('Depends', '')}".split(",")
     found = ([match for match in map(_RELATION.match, clause.split("|")) if match] for clause in clauses)
     return [[(match[1], match[2], match[3]) for match in matches] for matches in found if matches]
+
+
+def _names(stanza: Stanza) -> list[str]:
+    """Its own, and the virtual ones that it answers to."""
+    return [
+        stanza["Package"],
+        *(match[1] for match in map(_RELATION.match, stanza.get("Provides", "").split(",")) if match),
+    ]
 
 
 def _newest(stanzas: list[Stanza], sign: str | None = None, version: str | None = None) -> Stanza | None:
@@ -109,6 +118,10 @@ class Apt(Supplier[AptSource]):
         shown = self._state.show(names)
         roots = []
         for name in names:
+            # Suites split a known component differently: bookworm has NEO's two drivers in one package.
+            if not shown[name] and name != names[0] and self.known and self.known.has_package("deb", name):
+                self.cache.on_event(Notice(f"{self.component}: {self._state} has no {name}, so it is left out."))
+                continue
             if not shown[name]:
                 raise InputError(f"{self.component}: there is no package {name} in {self._state}")
             same = [stanza for stanza in shown[name] if _upstream(stanza["Version"]) == _upstream(version)]
@@ -142,7 +155,7 @@ class Apt(Supplier[AptSource]):
             shown = self._state.show({name for _, alternatives in wanted for name, _, _ in alternatives})
             level = []
             for stanza, alternatives in wanted:
-                had = (chosen[name] for name, _, _ in alternatives if name in chosen)
+                had = (other for name, _, _ in alternatives for other in chosen.values() if name in _names(other))
                 fitting = (_newest(shown[name], sign, bound) for name, sign, bound in alternatives)
                 # What the repository lacks is the image's to provide, as with a PPA's need of its distribution.
                 needed = next(had, None) or next(filter(None, fitting), None) or self._provider(alternatives[0][0])
@@ -169,7 +182,7 @@ class Apt(Supplier[AptSource]):
         if packages.download_size(self.cache, [self._package(stanzas[0])]):
             stanzas = self.cache.remember(question, ask)
         by_name = {stanza["Package"]: stanza for stanza in stanzas}
-        names = self._named(request)
+        names = [name for name in self._named(request) if name in by_name]
         for current in names:
             needs = dict.fromkeys(by_name[current].get("Needs", "").split())
             names += [name for name in needs if name not in names and not request.leaves_out("deb", name)]
@@ -190,6 +203,8 @@ class Apt(Supplier[AptSource]):
         known = catalog.COMPONENTS[follower]
         closure = self._closure(Request(value))
         found = [stanza for stanza in closure if known.has_package("deb", stanza["Package"])]
+        if not found and known.follows == self.component:
+            found = [stanza for stanza in self._whole(value) if known.has_package("deb", stanza["Package"])]
         if found:
             source = replace(self.source, packages=tuple(stanza["Package"] for stanza in found))
             return Value(_upstream(found[0]["Version"]), source, found[0]["Version"])
@@ -200,10 +215,24 @@ class Apt(Supplier[AptSource]):
                     return loader
         return None
 
+    def _whole(self, value: Value) -> list[Stanza]:
+        """The closure of all the component's packages of that version. ocloc needs IGC, but only a sibling says so."""
+
+        def ask(patient: bool) -> list[str]:
+            self._state.update(False, patient)
+            names = (name for name in self._state.names("") if self.known and self.known.has_package("deb", name))
+            return sorted(
+                name for name, stanzas in self._state.show(names).items() if _newest(stanzas, "=", value.version)
+            )
+
+        siblings = self.cache.remember(("siblings", self._state.key, self.component, value.version), ask)
+        source = replace(self.source, packages=tuple(siblings))
+        return Apt(self.cache, self.component, source)._closure(Request(value)) if siblings else []
+
     def glibc(self, value: Value) -> str | None:
         if self.component == KERNEL_DRIVER:
             return None
-        own = self._closure(Request(value))[: len(self.source.packages)]
+        own = [s for s in self._closure(Request(value)) if s["Package"] in self._named(Request(value))]
         asked = [bound for s in own for (name, sign, bound), *_ in _dependencies(s) if (name, sign) == ("libc6", ">=")]
         versions = (re.match(r"\d+(\.\d+)+", bound or "") for bound in asked)
         return max((match[0] for match in versions if match), key=order.order, default=None)

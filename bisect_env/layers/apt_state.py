@@ -21,7 +21,7 @@ from bisect_env.redact import redact
 Stanza = dict[str, str]
 _ENV = {"LC_ALL": "C"}
 _FIELDS = (
-    "Package", "Version", "Depends", "Pre-Depends", "Filename", "Size", "SHA256", "Essential", "Priority",
+    "Package", "Version", "Depends", "Provides", "Pre-Depends", "Filename", "Size", "SHA256", "Essential", "Priority",
 )  # fmt: skip
 _UNSIGNED = r"NO_PUBKEY|not signed|signatures? (were|was|couldn't)|BADSIG|EXPKEYSIG|Missing key|Hash Sum mismatch"
 # Hooks would act on the system, and the other index files are large and of no use here.

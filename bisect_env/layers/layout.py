@@ -110,7 +110,8 @@ class _Layout:
     def _include_dirs(self) -> list[str]:
         usual = [posixpath.join(prefix, "include") for prefix in self._prefixes]
         usual += [f"usr/include/{triple}" for triple in _MULTIARCH]
-        usual += self._known.include_dirs if self._known else ()
+        unusual = self._known.include_dirs if self._known else {}
+        usual += [name for name, header in unusual.items() if f"{name}/{header}" in self._files]
         present = folders(self._files)
         at_top = any("/" not in path and _HEADER.search(path) for path in self._files)
         return [name for name in usual if name in present] + [""] * at_top
