@@ -1,0 +1,247 @@
+"""Everything that one probe's trials show, and what is still open.
+
+This is a function of the trials alone, worked out afresh each time. So a trial that contradicts an earlier lead undoes
+whatever was built on it, a resumed run needs no state, and a report says exactly what the search believed.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from bisect_env.attribution.flips import DOUBT, Explainer, Flip, Step
+from bisect_env.attribution.ledger import Ledger
+from bisect_env.attribution.levels import Levels
+from bisect_env.attribution.line import groups_of, locate, member, testable
+from bisect_env.attribution.rates import Rates
+from bisect_env.attribution.reading import NO_DEVICE
+from bisect_env.attribution.scale import Ends, Open, Question, Scale
+from bisect_env.attribution.space import Point, blend, moved, span
+
+SURE = 0.95  # Rule 6
+_MOST_REMAINDERS = 256
+_MOST_KNOWN = 32
+
+
+@dataclass
+class Deduction:
+    scale: Scale
+    ends: Ends | None = None  # None until both were testable and are told apart or alike
+    flips: list[Flip] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)  # most pressing first; none once the search is over
+    unexplained: list[tuple[Point, Point]] = field(default_factory=list)  # a passing and a failing stack, it seemed
+    swept: Point | None = None  # the stack from which every value was tried
+    exhausted: bool = False  # the run has had all the trials that it may
+
+
+def deduce(ledger: Ledger) -> Deduction:
+    ledger.choose_bug()
+    metric = ledger.probe.metric
+    deducer = _Deducer(ledger, Levels(ledger, metric) if metric and ledger.bug is None else Rates(ledger))
+    with deducer.branch():
+        deducer.run()
+    result = deducer.result
+    result.flips = list(deducer.flips.values())
+    # Every question has a limit of its own. This one is for leads that keep being overturned.
+    limit = (300 + 3 * sum(len(factor.values) for factor in ledger.space.factors)) * ledger.runs
+    result.exhausted = bool(result.questions) and (len(ledger.readings) >= limit or ledger.changed is not None)
+    if result.exhausted:
+        result.questions.clear()
+    return result
+
+
+def deviceless(ledger: Ledger) -> bool:
+    """Whether neither end finds a device."""
+    ends = map(ledger.tally, (ledger.space.baseline, ledger.space.candidate))
+    return all(end.way == NO_DEVICE and not end.passes for end in ends)
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """Where a step makes a stack fail: the positions on each of its axes."""
+
+    step: Step
+    positions: dict[int, range]
+
+    def holds(self, point: Point) -> bool:
+        return all(point[axis] in positions for axis, positions in self.positions.items())
+
+
+class _Deducer:
+    def __init__(self, ledger: Ledger, scale: Scale) -> None:
+        self.result = Deduction(scale)
+        self._ledger = ledger
+        self._space = ledger.space
+        self._scale = scale
+        self._explainer = Explainer(ledger, scale)
+        self._causes: list[tuple[list[_Reach], frozenset[Point]]] = []
+        self.flips: dict[frozenset[tuple[int, int, int]], Flip] = {}  # by their changes
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Work that nothing after it depends on: an open question is noted, and the rest goes on."""
+        try:
+            yield
+        except Open as open_:
+            self.result.questions.append(open_.question)
+
+    def run(self) -> None:
+        ledger, result, mode = self._ledger, self.result, self._ledger.plan.mode
+        ends = (self._space.baseline, self._space.candidate)
+        if any(map(ledger.blocked, ends)) or (deviceless(ledger) and all(ledger.judged(end) > 1 for end in ends)):
+            return
+        if mode != "sweep":
+            with self.branch():
+                self._at_home()
+        settled = not result.questions
+        if untried := [end for end in dict.fromkeys(ends) if not ledger.judged(end)]:
+            raise Open(*untried)
+        result.ends = self._scale.ends()
+        if not settled:
+            return
+
+        contrast = result.ends.contrast
+        base = contrast[0] if contrast else self._scale.reference
+        if mode == "sweep":
+            self._sweep(base, contrast[1] if contrast else ends[base == ends[0]])
+        if contrast and not (mode == "sweep" and result.questions):
+            self._account_for(*contrast)
+        elif mode == "full":
+            self._single_changes(ends[0], result.ends.failing)
+
+    def _at_home(self) -> None:
+        """Explains the ends as they are on the machine as the run found it, before any reboot."""
+        ledger, space = self._ledger, self._space
+        if not ledger.readings or isinstance(self._scale, Levels):
+            return
+        one, other = (blend(end, ledger.readings[0][0], space.slow) for end in (space.baseline, space.candidate))
+        if (one, other) == (space.baseline, space.candidate):
+            return
+        for passing, failing in ((one, other), (other, one)):
+            if ledger.good(passing) and not ledger.blocked(failing) and self._scale.leans(failing):
+                self._account_for(passing, failing)
+
+    def _account_for(self, passing: Point, failing: Point) -> None:
+        """Finds causes until `failing` passes whichever way all of them are taken out of it."""
+        waiting: list[tuple[Point, frozenset[Point] | None]] = [(failing, None)]
+        visited = {passing}
+        while waiting and len(visited) < _MOST_REMAINDERS:
+            point, known = waiting.pop()
+            if point in visited:
+                continue
+            visited.add(point)
+            cause = self._cause_of(point)
+            if cause is None:
+                if known is not None and (self._ledger.blocked(point) or not self._scale.fails(point, known)):
+                    continue
+                flip = self._explainer.explain(passing, point)
+                if flip is None:
+                    self.result.unexplained.append((passing, point))
+                    continue
+                if not self._accept(flip, [self._reach(step) for step in flip.steps]):
+                    continue
+                cause = self._causes[-1]
+            reaches, known = cause
+            for step in (reach.step for reach in reversed(reaches)):
+                remainder = blend(point, step.passing, step.axes)
+                if self._ledger.blocked(remainder):
+                    remainder = blend(point, passing, step.axes)
+                waiting.append((remainder, known))
+
+    def _cause_of(self, point: Point) -> tuple[list[_Reach], frozenset[Point]] | None:
+        return next((it for it in self._causes if all(reach.holds(point) for reach in it[0])), None)
+
+    def _reach(self, step: Step) -> _Reach:
+        """From its failing values on, away from its passing ones."""
+        positions = {}
+        for axis in step.axes:
+            rising = step.failing[axis] > step.passing[axis]
+            positions[axis] = span(step.failing[axis], len(self._space.factors[axis].values) - 1 if rising else 0)
+        return _Reach(step, positions)
+
+    def _accept(self, flip: Flip, reaches: list[_Reach]) -> bool:
+        """Takes a flip into the result, with its rows, and says whether it is sure enough to build on."""
+        sure = confidence(flip) >= SURE
+        if sure:
+            self._causes.append((reaches, flip.known))
+            if self._ledger.plan.mode != "quick":
+                flip = self._with_rows(flip)
+        key = frozenset((axis, it.passing[axis], it.failing[axis]) for it in flip.steps for axis in it.axes)
+        if key not in self.flips or confidence(self.flips[key]) < SURE:
+            self.flips[key] = flip
+        return sure
+
+    def _with_rows(self, flip: Flip) -> Flip:
+        """Changes each other factor alone. One that makes the stack pass belongs to the cause."""
+        searched = {axis for step in flip.steps for axis in step.axes}
+        while True:
+            questions = len(self.result.questions)
+            others = (axis for axis in range(len(flip.start)) if axis not in searched)
+            for axis, row in self._space.rows(flip.start, others):
+                with self.branch():
+                    if wider := self._widened(flip, row):
+                        del self.result.questions[questions:]  # they were about rows from the old start
+                        searched.add(axis)
+                        flip = wider
+                        break
+            else:
+                return flip
+
+    def _widened(self, flip: Flip, row: Point) -> Flip | None:
+        if self._ledger.blocked(row) or self._scale.fails(row, flip.known):
+            return None
+        found = locate(self._ledger, self._scale, [row, flip.start], flip.known, DOUBT, first_fails=0.5)
+        if found.passing is None or found.failing is None:
+            return None
+        wider = self._explainer.pin(replace(flip, steps=(Step(row, flip.start), *flip.steps)), flip.start)
+        if wider is None or confidence(wider) < SURE:
+            self.result.unexplained.append((row, flip.start))
+            return None
+        return wider
+
+    def _single_changes(self, base: Point, failing: bool) -> None:
+        """The ends behave alike, but two changes between them may cancel."""
+        for _, row in self._space.rows(base, range(len(base))):
+            if self._ledger.blocked(row):
+                continue
+            if failing and not self._scale.fails(row, (base,)):
+                self._account_for(row, base)
+            elif not failing and self._scale.fails(row):
+                self._account_for(base, row)
+
+    def _sweep(self, base: Point, elsewhere: Point) -> None:
+        ledger, questions = self._ledger, self.result.questions
+        self.result.swept = base
+        histories = []
+        for axis, factor in enumerate(self._space.factors):
+            line = (moved(base, axis, position) for position in range(len(factor.values)))
+            history = []
+            for group in filter(None, (testable(ledger, it) for it in groups_of(ledger, line, axis))):
+                try:
+                    history.append((group, self._scale.fails(member(ledger, group))))
+                except Open as open_:
+                    questions.append(open_.question)
+            histories.append(history)
+        if questions:
+            return
+
+        for axis, history in enumerate(histories):
+            # A stack tried once was picked for having failed, so it says nothing of how often the bug shows.
+            repeated = [it for group, fails in history if fails for it in group if ledger.judged(it) > 1]
+            known = frozenset(repeated[:_MOST_KNOWN] if isinstance(self._scale, Rates) else ())
+            edges = [index for index, (a, b) in enumerate(pairwise(history), 1) if a[1] != b[1]]
+            for before, edge, after in zip([0, *edges], edges, [*edges[1:], len(history)], strict=False):
+                left, right = history[edge - 1][0][-1], history[edge][0][0]
+                step, far = Step(left, right), history[after - 1][0][-1]
+                if not history[edge][1]:
+                    step, far = Step(right, left), history[before][0][0]
+                with self.branch():
+                    if flip := self._explainer.pin(Flip(step.failing, (step,), known), elsewhere):
+                        self._accept(flip, [_Reach(flip.steps[0], {axis: span(flip.start[axis], far[axis])})])
+                    else:
+                        self.result.unexplained.append((step.passing, step.failing))
+
+
+def confidence(flip: Flip) -> float:
+    """The chance that every step is real, taking no credit for their errors coinciding."""
+    return max(1 - sum(1 - (step.confidence or 0.0) for step in flip.steps), 0.0)

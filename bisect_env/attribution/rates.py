@@ -1,0 +1,162 @@
+"""The scale for probes that pass or fail.
+
+A failing stack shows the bug at some rate p, and a passing one at a much lower rate q. Neither is declared: both are
+summed over a grid, on which steady faults (p = 1) and clean passes (q = 0) have most of the prior. So one failure says
+much, and a pass says only as much as the failures seen so far were reliable.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+
+from bisect_env.attribution.ledger import Ledger
+from bisect_env.attribution.scale import Ends, Floats, Group, Open, Posterior, entropy
+from bisect_env.attribution.space import Point
+from bisect_env.model.report import Effect
+
+_RATES = {1.0: 0.42, 0.95: 0.04, 0.85: 0.07, 0.7: 0.11, 0.5: 0.16, 0.35: 0.09, 0.2: 0.06, 0.1: 0.035, 0.05: 0.015}
+_STRAY_RATES = {0.0: 0.88, 0.02: 0.05, 0.05: 0.035, 0.1: 0.02, 0.2: 0.01, 0.35: 0.005}
+_ENDS_PRIOR = np.array([0.15, 0.35, 0.15])  # both fail, only the second does, neither does
+_EVEN = np.array([0.5, 0.5])
+
+
+@cache
+def _grid(declared: float | None) -> tuple[Floats, Floats, Floats]:
+    """Each pair of rates, and the logarithm of its prior."""
+    rates = dict(_RATES)
+    if declared:
+        for rate, weight in ((declared, 0.8), (min(2 * declared, 1.0), 0.3)):
+            rates[rate] = rates.get(rate, 0.0) + weight
+    cells = []
+    for p, weight in rates.items():
+        strays = {q: share for q, share in _STRAY_RATES.items() if q <= p / 2.5}
+        cells += [(p, q, weight * share / sum(strays.values())) for q, share in strays.items()]
+    ps, qs, weights = np.array(cells).T
+    return np.minimum(ps, 1 - 1e-9), np.maximum(qs, 1e-9), np.log(weights)
+
+
+class Rates:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    @property
+    def bug(self) -> str | None:
+        return self._ledger.bug
+
+    @property
+    def reference(self) -> Point:
+        return self._ledger.space.baseline
+
+    def ends(self) -> Ends:
+        ledger = self._ledger
+        first, second = ledger.space.baseline, ledger.space.candidate
+        behind = sorted((first, second), key=ledger.judged)
+        fewest = ledger.judged(behind[0])
+        failing = [end for end in (first, second) if ledger.counts(end)[0]]
+
+        if first != second and len(failing) == 1:
+            suspect = failing[0]
+            failures, passes = ledger.counts(suspect)
+            if failures > 1 or not passes:
+                return Ends((second if suspect == first else first, suspect))
+            if passes < ledger.patience:  # a rare flake or a stray failure: only a second one tells
+                raise Open(suspect)
+            failing = []
+        elif first != second and failing:
+            forward, backward = (
+                self.weigh([[a], [b]], _ENDS_PRIOR, ()).mass[1] for a, b in ((first, second), (second, first))
+            )
+            differ = max(forward, backward)
+            enough = fewest >= 6 * ledger.runs
+            if differ >= (0.5 if enough else 0.9):
+                return Ends((first, second) if forward > backward else (second, first))
+            if differ > 0.03 and not enough:
+                raise Open(*behind, gains=(1.0, 0.5))
+        if fewest < ledger.runs:
+            raise Open(*(end for end in behind if ledger.judged(end) < ledger.runs))
+        return Ends(failing=bool(failing) and self.leans(first))
+
+    def fails(self, point: Point, known: Collection[Point] = ()) -> bool:
+        ledger = self._ledger
+        failures, passes = ledger.counts(point)
+        if failures and not passes:
+            return True
+        if failures:
+            # It may have a cause of its own, at another rate than `known` shows.
+            if failures > 1 and self._chance(point, ()) >= 0.8:
+                return True
+            if failures + passes < 2 * ledger.runs:
+                raise Open(point)
+            return self.leans(point)
+        if not passes:
+            raise Open(point)
+        if passes < ledger.patience and (
+            self._chance(point, known) > 0.12 if known else ledger.probe.flaky and passes < ledger.runs
+        ):
+            raise Open(point)
+        return False
+
+    def leans(self, point: Point) -> bool:
+        failures, passes = self._ledger.counts(point)
+        return failures > 0 and (failures >= passes or (failures > 1 and self._chance(point, ()) >= 0.5))
+
+    def _chance(self, point: Point, known: Collection[Point]) -> float:
+        return float(self.weigh([[point]], _EVEN, known).mass[0])
+
+    def sides(self, groups: Sequence[Group], known: Collection[Point]) -> dict[int, bool] | None:
+        counts = self._counts(groups)
+        if any(failures and passes for failures, passes in counts.values()):
+            return None
+        if any(self._ledger.counts(point)[1] for point in known):
+            return None
+        return {index: failures > 0 for index, (failures, _) in counts.items()}
+
+    def _counts(self, groups: Sequence[Group]) -> dict[int, tuple[int, int]]:
+        counts: dict[int, tuple[int, int]] = {}
+        for index, group in enumerate(groups):
+            for point in group:
+                failures, passes = self._ledger.counts(point)
+                if failures or passes:
+                    before = counts.get(index, (0, 0))
+                    counts[index] = (before[0] + failures, before[1] + passes)
+        return counts
+
+    def weigh(self, groups: Sequence[Group], prior: Floats, known: Collection[Point]) -> Posterior:
+        p, q, log_prior = _grid(self._ledger.probe.flaky)
+        below = np.zeros((len(groups) + 1, 2))  # failures and passes of the groups under each boundary
+        for index, counts in self._counts(groups).items():
+            below[index + 1] = counts
+        below = below.cumsum(axis=0)
+        above = below[-1] - below
+        if known:
+            own = {point for group in groups for point in group}
+            above += self._counts([[point for point in known if point not in own]]).get(0, (0, 0))
+
+        logs = above @ np.log([p, 1 - p]) + below @ np.log([q, 1 - q]) + log_prior
+        joint = np.exp(logs - logs.max()) * prior[:, None]
+        joint /= joint.sum()
+        mass = joint.sum(axis=1)
+        floor = np.maximum(mass, 1e-300)
+        p_at, q_at = joint @ p / floor, joint @ q / floor
+
+        def expected(if_failing: Floats, if_passing: Floats) -> Floats:
+            """For each group, the mean over the boundaries: those up to it make it a failing one."""
+            passing = mass * if_passing
+            return np.asarray((mass * if_failing).cumsum() + passing.sum() - passing.cumsum())[:-1]
+
+        gains = entropy(expected(p_at, q_at)) - expected(entropy(p_at), entropy(q_at))
+        contrast = max(float(mass @ (p_at - q_at)), min(self._ledger.probe.flaky or 1.0, 0.1))
+        return Posterior(mass, gains, spent=below[-1].sum() >= (30 + 10 * math.log2(len(groups))) / contrast)
+
+    def lacking(self, passing: Point, failing: Point) -> list[Point]:
+        seen = ((failing, self._ledger.counts(failing)[0]), (passing, self._ledger.counts(passing)[1]))
+        return [point for point, count in seen if count < 2]
+
+    def effect(self, passing: Point, failing: Point) -> Effect | None:
+        return None
+
+    @property
+    def unanchored(self) -> int:
+        return 0

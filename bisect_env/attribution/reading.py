@@ -1,0 +1,94 @@
+"""How one trial ended, before it is known which way of failing is the bug (Rule 3)."""
+
+import re
+import signal
+from dataclasses import dataclass
+from decimal import Decimal, DecimalException
+from itertools import zip_longest
+
+from bisect_env.model.probe import UNTESTABLE_EXIT, Probe
+from bisect_env.model.trial import Trial
+
+HANG = "hang"
+NO_DEVICE = "no device"
+LOADER_ERROR = "loader error"
+WRONG_OUTPUT = "wrong output"
+
+# A number that does not continue a word, so that names and hashes are compared as text.
+_NUMBER = re.compile(r"((?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A trial passed when it has neither a `way` nor a `reason`, and is untestable when it has only a reason."""
+
+    trial: Trial
+    way: str | None = None  # of failing: trials with one way show one bug
+    reason: str | None = None
+
+
+def read(probe: Probe, trial: Trial, expected: str | None) -> Reading:
+    """`expected` is the baseline's stdout, for same_output."""
+    seen, signs = trial.observation, trial.signs
+    if trial.obstacle:
+        return Reading(trial, reason=trial.obstacle.reason)
+    if signs.undecided:
+        return Reading(trial, reason=signs.undecided)
+    if seen.exit_code == UNTESTABLE_EXIT:
+        last_line = (seen.stderr.strip() or seen.stdout.strip()).rpartition("\n")[2][:200]
+        return Reading(trial, reason=f"exit {UNTESTABLE_EXIT}: {last_line or 'the probe said that it cannot test'}")
+
+    if seen.exit_code == 0:
+        wrong = signs.wrong_output
+        if not wrong and probe.same_output and expected is not None and signs.stdout is not None:
+            wrong = difference(expected, signs.stdout, probe.same_output.tolerance)
+        if not wrong:
+            return Reading(trial)
+        way, reason = WRONG_OUTPUT, f"{WRONG_OUTPUT}: {wrong}"
+    elif seen.panicked:
+        way = reason = "kernel panic"
+    elif seen.timed_out:
+        way, reason = HANG, f"{HANG}: still running at the timeout of {probe.timeout:g}s"
+    elif seen.signal is not None:
+        way = reason = _signal(seen.signal)
+    else:
+        way = reason = f"exit {seen.exit_code}"
+
+    if signs.failure_class:
+        way, reason = signs.failure_class, ": ".join(filter(None, (signs.failure_class, signs.failure_line)))
+    if seen.exit_code != 0 and not signs.fails_with:
+        return Reading(trial, reason=f"fails another way ({reason}), without printing '{probe.fails_with}'")
+    return Reading(trial, way, reason)
+
+
+def _signal(number: int) -> str:
+    try:
+        return f"signal {number} ({signal.Signals(number).name})"
+    except ValueError:
+        return f"signal {number}"
+
+
+def difference(expected: str, actual: str, tolerance: float) -> str | None:
+    """The first place where `actual` departs from `expected`; numbers may be `tolerance` apart."""
+    if expected == actual:
+        return None
+    limit = Decimal(repr(tolerance))
+    for number, (old, new) in enumerate(zip_longest(expected.split("\n"), actual.split("\n")), 1):
+        if old is None or new is None:
+            return f"stdout is {'longer' if old is None else 'shorter'} than the baseline's"
+        if old != new and not (limit and _close(old, new, limit)):
+            same = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+            shown = slice(max(same - 40, 0), same + 40)
+            return f"line {number} of stdout has {new[shown]!r} where the baseline has {old[shown]!r}"
+    return None
+
+
+def _close(old: str, new: str, limit: Decimal) -> bool:
+    olds, news = _NUMBER.split(old), _NUMBER.split(new)
+    # Columns are padded to the width of their numbers, so spacing may move with them.
+    if [text.split() for text in olds[::2]] != [text.split() for text in news[::2]]:
+        return False
+    try:
+        return all(a == b or abs(Decimal(a) - Decimal(b)) <= limit for a, b in zip(olds[1::2], news[1::2], strict=True))
+    except DecimalException:  # an exponent beyond any float's
+        return False

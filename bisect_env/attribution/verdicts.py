@@ -1,0 +1,138 @@
+"""Each factor's verdict, and what was never varied."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from bisect_env.attribution.deduction import Deduction
+from bisect_env.attribution.ledger import Ledger
+from bisect_env.attribution.space import moved
+from bisect_env.attribution.witnesses import flaw
+from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, SYSTEM, Factor
+from bisect_env.model.report import Verdict
+from bisect_env.model.stack import Stack
+from bisect_env.model.trial import Trial, Witness
+
+
+def verdicts(
+    ledger: Ledger, deduction: Deduction, causes: Collection[str], tied: Sequence[Sequence[str]], decided: bool
+) -> dict[str, tuple[Verdict, str]]:
+    """The first verdict that fits, with a remark. Nothing is cleared until the search is `decided`."""
+    trials = [trial for point, tally in ledger.tallies.items() for trial in (*tally.passes, *ledger.failures(point))]
+    stayed = dict(_stayed(ledger, deduction)) if decided else {}
+    inert = {factor.name: why for factor in ledger.plan.factors if (why := _inert(factor, trials))}
+
+    def verdict(factor: Factor) -> tuple[Verdict, str]:
+        name, leader = factor.name, ledger.space.leader(factor)
+        if not leader.free or len(set(factor.pinned) or factor.values) == 1:
+            return "held", ""
+        if name in causes:
+            return "cause", ""
+        if group := next((group for group in tied if name in group), None):
+            return "tied", f"moves with {', '.join(other for other in group if other != name)}"
+        # What a factor's followers bring with them reaches the probe on its behalf.
+        followers = (it for it in ledger.space.followers(factor) if len({trial.stack[it.name] for trial in trials}) > 1)
+        if name in inert and all(it.name in inert for it in followers):
+            return "inert", inert[name]
+        if (pair := stayed.get(leader.name)) and pair[0][name] != pair[1][name]:
+            return "cleared", "" if leader is factor else f"moved with {leader.name}"
+        if decided and ledger.plan.mode == "quick":
+            return "unknown", "--quick did not change it alone"
+        return "unknown", ""
+
+    return {factor.name: verdict(factor) for factor in ledger.plan.factors}
+
+
+def _stayed(ledger: Ledger, deduction: Deduction) -> Iterator[tuple[str, tuple[Stack, Stack]]]:
+    """Each factor that was moved alone between its end values with the same result, and two stacks that show it.
+
+    Where something fails, only a failure that stayed counts: a stack may pass just for want of another change.
+    """
+    space, scale = ledger.space, deduction.scale
+    starts = [flip.start for flip in deduction.flips] or [space.baseline, space.candidate]
+    failing = any(map(scale.leans, starts))
+    for axis, factor in enumerate(space.factors):
+        ends = {space.baseline[axis], space.candidate[axis]}
+        for start in (*starts, space.baseline, space.candidate):
+            rows = [row for _, row in space.rows(start, [axis]) if len(ends) == 1 or {start[axis], row[axis]} == ends]
+            if not rows or not all(ledger.judged(it) and scale.leans(it) == failing for it in (start, rows[0])):
+                continue
+            one, other = ((ledger.failures(it) or ledger.tally(it).passes)[0] for it in (start, rows[0]))
+            elsewhere = (moved(start, axis, position) for position in range(len(factor.values)))
+            if not flaw(ledger.plan, one, other) and all(
+                scale.leans(it) == failing for it in elsewhere if ledger.judged(it)
+            ):
+                yield factor.name, (one.stack, other.stack)
+                break
+
+
+def _inert(factor: Factor, trials: Sequence[Trial]) -> str | None:
+    """Why none of the values that were tried can have reached the probe differently from another."""
+    if factor.kind not in ("component", "build"):
+        return None
+    name = factor.name
+    by_value = {trial.stack[name]: trial.witness for trial in trials}
+    if len(by_value) < 2:
+        return None
+    if factor.kind == "build":
+        return "left the build identical" if _builds_alike(name, trials) else None
+
+    if len({frozenset(factor.value(value).env.items()) for value in by_value}) > 1:
+        return None
+    layers = {value: witness.layers.get(name) for value, witness in by_value.items()}
+    if all(layers.values()) and len({layer.digest for layer in layers.values() if layer}) == 1:
+        return "its layers are equal"
+    libraries_only = any(layers.values()) and all(
+        layer.library_only if layer else value in (None, SYSTEM) for value, layer in layers.items()
+    )
+    if libraries_only and not any(_loaded(name, trial.witness) for trial in trials) and _builds_alike(name, trials):
+        return "never loaded by this probe"
+    return None
+
+
+def _loaded(name: str, witness: Witness) -> bool:
+    return name in witness.system or any(library.owner == name for library in witness.libraries)
+
+
+def _builds_alike(name: str, trials: Sequence[Trial]) -> bool:
+    """Whether every value of a factor was seen to give a build that another gives, and none alone to change one."""
+    builds: dict[str | None, set[str]] = {}
+    for trial in trials:
+        builds.setdefault(trial.stack[name], set()).add(trial.witness.build)
+    every = set().union(*builds.values())
+    if len(every) == 1:
+        return True
+    by_rest: dict[tuple[str | None, ...], set[str]] = {}
+    for stack, build in {(trial.stack, trial.witness.build) for trial in trials}:
+        by_rest.setdefault(tuple(stack[other] for other in sorted(stack) if other != name), set()).add(build)
+    return bool(every.intersection(*builds.values())) and all(len(made) == 1 for made in by_rest.values())
+
+
+def never_varied(ledger: Ledger) -> tuple[tuple[str, str | None], ...]:
+    """Each factor that had one value in every trial, and what the witnesses saw besides, with its real value."""
+    trials = [reading.trial for _, reading in ledger.readings]
+    stacks = {trial.stack for trial in trials} or {ledger.plan.baseline, ledger.plan.candidate}
+    seen: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        for name, value in _real_values(trial.witness).items():
+            if value:
+                seen.setdefault(name, {})[value] = None
+
+    held: dict[str, str | None] = {}
+    for factor in ledger.plan.factors:
+        real = seen.pop(factor.name, {})
+        values = {stack[factor.name] for stack in stacks}
+        # A `system` component does vary when the image does.
+        if len(values) == 1 and (len(real) < 2 or values != {SYSTEM}):
+            held[factor.name] = ", ".join(real) or values.pop()
+    held |= {name: next(iter(real)) for name, real in seen.items() if len(real) == 1}
+    return tuple(held.items())
+
+
+def _real_values(witness: Witness) -> Mapping[str, str | None]:
+    return {
+        **witness.system,
+        **{name: layer.version for name, layer in witness.layers.items()},
+        KERNEL_DRIVER: f"{witness.module}@{witness.kernel}" if witness.module else witness.kernel,
+        DEVICE: witness.gpu,
+        "firmware": witness.firmware,
+        "glibc": witness.glibc,
+    }

@@ -1,0 +1,129 @@
+"""Attribution says which questions are open; this picks the one to answer next, and the stack that does it cheapest."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from bisect_env.attribution.deduction import Deduction, deduce
+from bisect_env.attribution.ledger import Ledger
+from bisect_env.attribution.scale import Question
+from bisect_env.attribution.space import Point
+from bisect_env.model.plan import Plan
+from bisect_env.model.probe import Probe
+from bisect_env.model.stack import Stack
+from bisect_env.model.trial import Trial
+from bisect_env.search.switches import Cost, Present
+
+_ALIKE = 4.0  # costs within this factor of each other count as equal, so that a rerun makes the same choices
+_INSTANT = 0.05  # seconds; anything quicker is as good as free
+_LONG_SWITCH = 60.0  # seconds; a longer one is not made just to interleave measurements
+_MOST_UNANCHORED = 40
+_CONTROLS = 8
+
+
+@dataclass(frozen=True)
+class Done:
+    wedged: str | None = None  # why the run must stop although the search has not finished
+
+
+class Search:
+    """One probe's search. Its choices follow from the trials told and the costs, whoever asked for those trials."""
+
+    def __init__(self, plan: Plan, probe: Probe) -> None:
+        self._ledger = Ledger(plan, probe)
+        self._space = self._ledger.space
+        self._asked = False
+        self._wedged: str | None = None
+        # A sweep has thousands of questions open at once. Answering all before deducing again keeps it linear.
+        self._round: deque[Point] = deque()
+
+    def tell(self, trial: Trial) -> None:
+        ledger = self._ledger
+        if trial.probe != ledger.probe.name:
+            return
+        ledger.add(trial)
+        # A failed control that is told on resume is history: the GPU may have been reset since.
+        self._wedged = ledger.spoiled.reason if ledger.spoiled and self._asked else None
+        if self._asked and self._round and self._round[0] == ledger.readings[-1][0]:
+            self._round.popleft()
+        elif not self._asked or ledger.changed:
+            self._round.clear()
+        self._asked = False
+
+    def ask(self, cost: Callable[[Stack], float]) -> Stack | Done:
+        """`cost` is the seconds that a trial of a stack would take, from the machine's present state."""
+        if self._wedged:
+            return Done(self._wedged)
+
+        @cache
+        def seconds(point: Point) -> float:
+            return max(cost(self._space.stack(point)), _INSTANT)
+
+        point = self._control(seconds)
+        if point is None:
+            point = self._round[0] if self._round else self._next(seconds)
+        self._asked = point is not None
+        return Done() if point is None else self._space.stack(point)
+
+    def _control(self, cost: Cost) -> Point | None:
+        """After a hang, a stack that is known to pass."""
+        ledger = self._ledger
+        if ledger.hang is None:
+            return None
+        ends = (self._space.baseline, self._space.candidate)
+        good = [point for point in ledger.tallies if ledger.good(point)]
+        # One pass may have been luck. An end that has only passed, facing one that fails, is the safest.
+        good = sorted(good, key=lambda point: (point not in ends, -ledger.judged(point)))[:_CONTROLS]
+        if not good:
+            return None
+        return _choose(Question(tuple(good), (1.0,) * len(good)), cost) if self._space.slow else good[0]
+
+    def _next(self, cost: Cost) -> Point | None:
+        deduction = deduce(self._ledger)
+        if self._ledger.plan.mode == "sweep" and not self._space.slow and len(deduction.questions) > 1:
+            self._plan_round(deduction, cost)
+            return self._round[0]
+
+        wanted = self._wanted(deduction, cost) if deduction.questions else None
+        unanchored = deduction.scale.unanchored
+        reference = deduction.scale.reference
+        if deduction.exhausted or unanchored < (1 if wanted is None else 2):
+            return wanted
+        if self._space.slow and unanchored < _MOST_UNANCHORED:
+            last = self._ledger.readings[-1][0]
+            if cost(reference) > max(_LONG_SWITCH, _ALIKE * cost(last if wanted is None else wanted)):
+                return wanted
+        return reference
+
+    def _plan_round(self, deduction: Deduction, cost: Cost) -> None:
+        points = list(dict.fromkeys(_choose(question, cost) for question in deduction.questions))
+        reference = deduction.scale.reference
+        if self._ledger.probe.metric and self._ledger.bug is None:
+            points = [point for point in points if point != reference]
+            points = [it for first in range(0, len(points), 2) for it in (*points[first : first + 2], reference)]
+            points = [reference] * bool(deduction.scale.unanchored or not points) + points
+        self._round.extend(points)
+
+    def _wanted(self, deduction: Deduction, cost: Cost) -> Point:
+        first = _choose(deduction.questions[0], cost)
+        if not self._space.slow:
+            return first
+        present = Present.find(self._ledger, first, cost)
+        for question in deduction.questions:
+            if not present.needs_switch(point := _choose(question, cost)):
+                return point
+        return next(present.before_leaving(deduction), first)
+
+
+def _choose(question: Question, cost: Cost) -> Point:
+    """The stack that tells most for its cost. The root keeps cheap trials from being repeated past all use."""
+    if len(question.points) == 1:
+        return question.points[0]
+    cheap = _ALIKE * min(map(cost, question.points))
+    worth = [
+        gain if cost(point) <= cheap else gain / math.sqrt(_ALIKE * cost(point) / cheap)
+        for point, gain in zip(question.points, question.gains, strict=True)
+    ]
+    return question.points[worth.index(max(worth))]

@@ -1,0 +1,66 @@
+"""Makes the most of the present kernel or host before a boot, rebind or reboot leaves it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from bisect_env.attribution.deduction import Deduction
+from bisect_env.attribution.ledger import Ledger
+from bisect_env.attribution.space import Point, blend, moved
+
+Cost = Callable[[Point], float]
+
+_WORTH = 8.0  # a switch that costs this many trials is worth avoiding with trials that may turn out needless
+_MOST_VALUES = 64
+
+
+@dataclass(frozen=True)
+class Present:
+    ledger: Ledger
+    cost: Cost
+    here: Point  # a stack that needs no switch
+
+    @classmethod
+    def find(cls, ledger: Ledger, wanted: Point, cost: Cost) -> "Present":
+        """Only costs tell where the machine is: the user may have changed it since the last trial."""
+        space = ledger.space
+        here = ledger.readings[-1][0] if ledger.readings else wanted
+        for axis in space.slow:
+            size = len(space.factors[axis].values)
+            positions = [here[axis], wanted[axis], space.baseline[axis], space.candidate[axis]]
+            options = [moved(here, axis, at) for at in (*positions, *range(size if size <= _MOST_VALUES else 0))]
+            here = min((it for it in options if not space.excluded(it)), key=cost, default=here)
+        return cls(ledger, cost, here)
+
+    def _switch(self, point: Point) -> float:
+        there = blend(self.here, point, self.ledger.space.slow)
+        return self.cost(point if self.ledger.space.excluded(there) else there) - self.cost(self.here)
+
+    def needs_switch(self, point: Point) -> bool:
+        return self._switch(point) > _WORTH * self.cost(self.here)
+
+    def before_leaving(self, deduction: Deduction) -> Iterator[Point]:
+        """The trials here that the search would otherwise have to come back for, should the switch decide the bug."""
+        ledger, space = self.ledger, self.ledger.space
+        wanted = deduction.questions[0].points[0]
+        sources = (space.baseline, space.candidate, wanted)
+        stacks = dict.fromkeys(blend(point, self.here, space.slow) for point in sources)
+        budget = self._switch(wanted)
+
+        def worthwhile(point: Point) -> bool:
+            return not ledger.blocked(point) and self.cost(point) < budget
+
+        usable = list(filter(worthwhile, stacks))
+        flaky = any(all(ledger.counts(point)) for point in ledger.tallies)
+        for runs in (1, ledger.runs * (2 if flaky else 1)):
+            yield from sorted((point for point in usable if ledger.judged(point) < runs), key=ledger.judged)
+
+        # Rows start from the stack that fails through the switch alone, or from the baseline if the ends are alike.
+        if ledger.plan.mode == "quick":
+            return
+        contrast = deduction.ends.contrast if deduction.ends else None
+        others = [axis for axis in range(len(self.here)) if axis not in space.slow]
+        for end in contrast[:1] if contrast else (space.baseline, space.candidate):
+            start = blend(end, self.here, space.slow)
+            if deduction.scale.leans(start) or (start == space.baseline and not contrast):
+                rows = (row for _, row in space.rows(start, others))
+                yield from (row for row in rows if not ledger.judged(row) and worthwhile(row))

@@ -1,0 +1,107 @@
+"""Searches on planted faults: a fault is a function from a stack to how its trial ends."""
+
+import random
+from dataclasses import dataclass, replace
+
+from bisect_env.attribution import attribute, read_signs
+from bisect_env.model.launch import Observation
+from bisect_env.model.plan import Factor, Plan, Value
+from bisect_env.model.probe import Metric, Probe
+from bisect_env.model.report import Finding
+from bisect_env.model.stack import Stack
+from bisect_env.model.trial import Obstacle, Trial, Witness
+from bisect_env.search import Done, Search
+
+PROBE = Probe("probe", "true")
+TIMED = replace(PROBE, metric=Metric(time="wall"))
+UNTESTABLE = Observation(exit_code=125)
+HANG = Observation(timed_out=True)
+
+
+def factor(name, size, **fields):
+    """Its values are "0", "1" and so on."""
+    kind = name.partition(".")[0] if "." in name else name if name in ("image", "device", "kernel-driver") else None
+    return Factor(name, kind or "component", tuple(Value(str(number)) for number in range(size)), **fields)
+
+
+def plan_of(factors, mode="full", baseline=None, candidate=None, **fields):
+    """`factors` is a list of them, or a mapping from name to number of values."""
+    if isinstance(factors, dict):
+        factors = [factor(name, size) for name, size in factors.items()]
+    plan = Plan("planted", tuple(factors), (PROBE,), Stack(), Stack(), mode, **fields)
+    first, last = ({it.name: it.values[end].name for it in factors} for end in (0, -1))
+    return replace(plan, baseline=plan.moved(first, baseline or {}), candidate=plan.moved(last, candidate or {}))
+
+
+class Numbers:
+    """A stack as a fault sees it: `at.a` or `at["a"]` is the position of factor a."""
+
+    def __init__(self, plan, stack):
+        self._plan, self._stack = plan, stack
+
+    def __getitem__(self, name):
+        return self._plan.factor(name).position(self._stack[name])
+
+    __getattr__ = __getitem__
+
+
+def trial_of(number, stack, ending, probe=PROBE, witness=None):
+    """`ending` is whether it fails, a measurement, an Observation or an Obstacle."""
+    obstacle = ending if isinstance(ending, Obstacle) else None
+    if isinstance(ending, float):
+        ending = Observation(exit_code=0, wall=ending)
+    elif not isinstance(ending, Observation):
+        ending = Observation(exit_code=int(bool(ending)))
+    return Trial(number, probe.name, stack, ending, witness or Witness(), read_signs(probe, ending), obstacle)
+
+
+@dataclass
+class Run:
+    plan: Plan
+    trials: list[Trial]
+    done: Done
+    finding: Finding
+
+    @property
+    def causes(self):
+        """Each as a set of (factor, passing, failing)."""
+        return {frozenset((it.factor, it.passing, it.failing) for it in cause.changes) for cause in self.finding.causes}
+
+    def visited(self, name):
+        return {trial.stack[name] for trial in self.trials}
+
+
+def cause(**changes):
+    """cause(a=(2, 3)) is the cause that passes with a at 2 and fails with it at 3."""
+    return frozenset((name, str(passing), str(failing)) for name, (passing, failing) in changes.items())
+
+
+def run(plan, fault, probe=PROBE, cost=lambda stack: 1.0, witness=lambda at: None, journal=(), limit=20_000):
+    search, trials = Search(plan, probe), list(journal)
+    for trial in trials:
+        search.tell(trial)
+    while not isinstance(stack := search.ask(cost), Done):
+        assert not plan.excluded(stack)
+        assert len(trials) < limit
+        at = Numbers(plan, stack)
+        trials.append(trial_of(len(trials) + 1, stack, fault(at), probe, witness(at)))
+        search.tell(trials[-1])
+    return Run(plan, trials, stack, attribute(plan, probe, trials))
+
+
+def flaky(fault, rate, seed, stray=0.0):
+    chance = random.Random(seed).random
+    return lambda at: chance() < (rate if fault(at) else stray)
+
+
+def drifting(level, seed, noise=0.05, drift=0.01):
+    """Measures `level(at)` with noise, on a machine whose speed wanders by `drift` a trial and has a slow trend."""
+    source = random.Random(seed)
+    trend, load = source.uniform(-drift, drift), 1.0
+
+    def measure(at):
+        nonlocal load
+        load *= 1 + trend + source.gauss(0, drift)
+        return level(at) * load * source.lognormvariate(0, noise)
+
+    return measure
