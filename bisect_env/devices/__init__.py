@@ -1,10 +1,11 @@
 """GPUs, real and virtual: which there are, what a trial needs to reach one, and what the kernel says of it."""
 
 from bisect_env.devices.attachment import attach
-from bisect_env.devices.discovery import discover
+from bisect_env.devices.discovery import INTEL, discover
 from bisect_env.devices.kernel import kernel_log, observe
 from bisect_env.devices.mix import mismatch
 from bisect_env.devices.names import resolve
+from bisect_env.devices.real import obstacle
 from bisect_env.devices.reservation import reserve
 
-__all__ = ["attach", "discover", "kernel_log", "mismatch", "observe", "reserve", "resolve"]
+__all__ = ["INTEL", "attach", "discover", "kernel_log", "mismatch", "observe", "obstacle", "reserve", "resolve"]

@@ -66,9 +66,7 @@ def _judge(
     if f"{_SAID}started" in output or seen.exit_code == 0:
         return None
     if RUNTIME in layers and (wanted := _newer_gmmlib(layers[RUNTIME], loaded)):
-        return Obstacle(
-            f"{named(RUNTIME)} needs gmmlib {wanted} or later, and crashes as it starts on {named('gmmlib')}"
-        )
+        return Obstacle(f"{named(RUNTIME)} needs gmmlib {wanted} or later, and crashes on {named('gmmlib')}")
     if virtual:
         reason = f"{named(RUNTIME)} does not start on this virtual GPU, which may be the stand-in's fault"
         return Obstacle(f"{reason}: use a real device")

@@ -1,4 +1,4 @@
-"""Builds the C libraries in this folder. Each comes as a mount under `base`, and its path as the trial sees it."""
+"""Builds the C libraries that trials load. Each comes as a mount under `base`, and its path as the trial sees it."""
 
 from collections.abc import Sequence
 from contextlib import suppress

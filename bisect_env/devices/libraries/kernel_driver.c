@@ -79,8 +79,10 @@ void set_bits(uint8_t *mask, uint32_t count) {
 size_t hardware_table(void *out) {
   enum { SLICES = 1, CORES = 2, UNITS_PER_CORE = 3, THREADS_PER_UNIT = 15, OLD_LOCAL_KIB = 65, LOCAL_KIB = 73 };
   uint32_t slices = (gpu.cores + 3) / 4, threads = gpu.architecture >= 30 ? 10 : engine_count() == 3 ? 8 : 7;
-  const uint32_t table[][3] = {{SLICES, 1, slices},           {CORES, 1, slices * 4},  {UNITS_PER_CORE, 1, units_per_core()},
-                               {THREADS_PER_UNIT, 1, threads}, {OLD_LOCAL_KIB, 1, 128}, {LOCAL_KIB, 1, 128}};
+  const uint32_t table[][3] = {
+      {SLICES, 1, slices},            {CORES, 1, slices * 4},  {UNITS_PER_CORE, 1, units_per_core()},
+      {THREADS_PER_UNIT, 1, threads}, {OLD_LOCAL_KIB, 1, 128}, {LOCAL_KIB, 1, 128},
+  };
   memcpy(out, table, sizeof table);
   return sizeof table;
 }

@@ -20,9 +20,8 @@ typedef intptr_t word;
 #define PARAMETERS \
   word a1, word a2, word a3, word a4, word a5, word a6, word a7, word a8, word a9, word a10, word a11, word a12, \
       word a13, word a14
-#define PASS(handle, slot) \
-  ((word(*)(PARAMETERS))((struct object *)(handle))->dispatch[slot])(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, \
-                                                                     a13, a14)
+#define ARGUMENTS a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14
+#define PASS(handle, slot) ((word(*)(PARAMETERS))((struct object *)(handle))->dispatch[slot])(ARGUMENTS)
 
 static struct object *platforms[MAX_PLATFORMS];
 static uint32_t platform_count;
@@ -108,12 +107,12 @@ static word or_default(int slot, word handle) {
 }
 
 #define OWN(slot, name, version) __asm__(".symver pass_" #name ", " #name "@@OPENCL_" version);
-#define CALL(slot, name, version)                 \
-  word pass_##name(PARAMETERS) {                  \
-    a1 = or_default(slot, a1);                    \
-    if (a1) return PASS(a1, slot);                \
+#define CALL(slot, name, version)                          \
+  word pass_##name(PARAMETERS) {                           \
+    a1 = or_default(slot, a1);                             \
+    if (a1) return PASS(a1, slot);                         \
     return slot == SLOT_clSVMAlloc ? 0 : CL_INVALID_VALUE; \
-  }                                               \
+  }                                                        \
   OWN(slot, name, version)
 #define MAKES(slot, name, version, error)                                                \
   word pass_##name(PARAMETERS) { return a1 ? PASS(a1, slot) : make_nothing(a##error); } \

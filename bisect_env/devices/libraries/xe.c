@@ -151,8 +151,9 @@ static size_t describe(uint32_t name, uint64_t *out) {
     }
     case HWCONFIG: return hardware_table(out);
     case GT_TOPOLOGY: {
+      uint16_t units = gpu.narrowest_sub_group == 16 ? SIMD16_EU_PER_DSS : EU_PER_DSS;
       const struct mask masks[] = {mask(DSS_GEOMETRY, gpu.cores), mask(DSS_COMPUTE, gpu.cores),
-                                   mask(gpu.narrowest_sub_group == 16 ? SIMD16_EU_PER_DSS : EU_PER_DSS, units_per_core())};
+                                   mask(units, units_per_core())};
       memcpy(out, masks, sizeof masks);
       return sizeof masks;
     }
