@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from bisect_env import files, process
+from bisect_env import files, journal, native, process
 from bisect_env.devices import sysroot
 from bisect_env.errors import MachineError
 from bisect_env.kernels import needs, pci
@@ -38,8 +38,9 @@ def check(plan: Plan, factor: Factor) -> str:
     return done.stdout.strip()
 
 
-def vouch(plan: Plan, record: Path, on_event: OnEvent) -> None:
-    """Compare the machine with what `record` says of the run's earlier starts, and add what is new to it."""
+def vouch(plan: Plan, folder: Path, on_event: OnEvent) -> None:
+    """Compare the machine with what the run in `folder` saw of it so far, and write down what is new."""
+    record = folder / "machine.json"
     try:
         before = dict(json.loads(record.read_bytes()))
     except FileNotFoundError:
@@ -49,12 +50,15 @@ def vouch(plan: Plan, record: Path, on_event: OnEvent) -> None:
     fixed, adjustable = _fixed(plan), _adjustable()
     if before and before.get("machine") != fixed["machine"]:
         raise MachineError(
-            "this run was begun on another machine, and trials from two machines prove nothing",
+            "this run was begun on another machine or under another host name, and two machines prove nothing",
             "Go on there, or start over here with --fresh.",
         )
     # A host.NAME factor may be any of the adjustable things, and there is no telling which.
     excused = any(factor.free for factor in needs.settings(plan))
-    if moved := _moved(before, fixed if excused else fixed | adjustable):
+    moved = _moved(before, fixed if excused else fixed | adjustable)
+    if before and needs.pauses(plan):
+        moved = moved or _replaced_libraries(folder)
+    if moved:
         raise MachineError(f"something that is no factor has moved since this run began: {moved}", _TIP)
     if moved := _moved(before, adjustable):
         on_event(Notice(f"Taken to be part of the host.NAME change: {moved}."))
@@ -67,7 +71,7 @@ def _moved(before: Mapping[str, str], now: Mapping[str, str]) -> str:
 
 
 def _fixed(plan: Plan) -> dict[str, str]:
-    identity = sysroot.read(Path("/etc/machine-id")) or os.uname().nodename
+    identity = (sysroot.read(Path("/etc/machine-id")), os.uname().nodename)  # clones of one disk share the first
     facts = {"machine": files.digest("machine", identity), "the processor": _processor("model name")}
     for gpu in (gpu for device in needs.devices(plan) for gpu in device.gpus):
         parts = (
@@ -83,9 +87,19 @@ def _fixed(plan: Plan) -> dict[str, str]:
         facts["the kernel"] = os.uname().release
     elif release := running_release(plan):
         facts[f"the kernel called {release}"] = os.uname().release
-    if any(value.image and value.image.id == HOST for value in needs.values(plan, IMAGE)):
-        facts["the C library"] = os.confstr("CS_GNU_LIBC_VERSION") or ""
+    on_host = any(value.image and value.image.id == HOST for value in needs.values(plan, IMAGE))
+    # Installing a kernel often brings other upgrades along, and a rebuild would pass for the kernel's co-change.
+    if on_host and any(probe.build for probe in plan.probes) and (compiler := native.compiler()):
+        facts["the compiler"] = process.run([compiler, "--version"]).stdout.partition("\n")[0]
     return facts
+
+
+def _replaced_libraries(folder: Path) -> str:
+    """The host's own libraries that the run's trials loaded, and that are no longer the same."""
+    trials = (trial for trial in journal.read(folder).trials if trial.witness.image == HOST)
+    loaded = {it.path: it.sha256 for trial in trials for it in trial.witness.libraries if it.owner == IMAGE}
+    paths = [path for path, known in loaded.items() if known and files.current_sha256(Path(path)) not in (known, None)]
+    return "; ".join(f"{path} has other bytes" for path in paths[:10])
 
 
 def _adjustable() -> dict[str, str]:

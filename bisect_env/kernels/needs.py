@@ -51,7 +51,7 @@ def drives(module: str, device: Device) -> bool:
     """Nothing is known against a module for a GPU that the catalog lacks; binding it tells."""
     if device.kind in ("none", "cpu"):
         return False
-    if device.kind == "real" and not (device.gpus[0].vendor_id == INTEL and gpus.gpu(device.pci_id or "")):
+    if device.kind == "real" and not any(gpu.vendor_id == INTEL and gpus.gpu(gpu.pci_id) for gpu in device.gpus):
         return True
     return any(same_module(module, driver) for driver in device.drivers)
 

@@ -39,7 +39,7 @@ class Switch(ExitStack):
         recover(self._on_event)
         plan = self._plan
         if self._boots or needs.pauses(plan):
-            host.vouch(plan, self._folder / "machine.json", self._on_event)
+            host.vouch(plan, self._folder, self._on_event)
         if (modules := needs.modules(plan)) and all(each.kind in ("none", "cpu") for each in needs.devices(plan)):
             raise MachineError(
                 f"kernel-driver names {modules[0]}, and there is no GPU for it to drive",

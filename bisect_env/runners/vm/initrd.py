@@ -32,6 +32,11 @@ def make(cache: Path, kernel: Bootable, module: str | None, pci_ids: Sequence[st
     }
     entries = [(name, stat.S_IFDIR, b"") for name in folders]
     entries += [(name, stat.S_IFREG, content) for name, content in contents.items()]
+    return archive(entries)
+
+
+def archive(entries: Sequence[tuple[str, int, bytes]]) -> bytes:
+    """Of names, kinds of file and contents, in cpio's `newc` format: the only one that the kernel reads."""
     return b"".join(_cpio_entry(*entry) for entry in [*entries, ("TRAILER!!!", 0, b"")])
 
 
@@ -44,7 +49,6 @@ def _init(cache: Path) -> Path:
 
 
 def _cpio_entry(name: str, kind: int, content: bytes) -> bytes:
-    """In the `newc` format, the only one that the kernel reads."""
     numbers = (0, kind | 0o755, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0)
     head = b"070701" + b"".join(b"%08x" % number for number in numbers) + name.encode() + b"\0"
     return b"".join(part + bytes(-len(part) % 4) for part in (head, content))

@@ -4,10 +4,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from bisect_env import files
+
 PROGRAM = "qemu-system-x86_64"
 VIRTIO_GPU = "virtio-gpu"
 _GIB = 2**30
 _HOST_FIRMWARE = Path("/lib/firmware")
+_HOST_BOOT = Path("/proc/sys/kernel/random/boot_id")
+_KVM_FAILS = "kvm-fails"
 
 # An oops ends the boot as a panic does, and a panic ends qemu. Only the kernel's worst lines reach the slow console.
 _KERNEL_OPTIONS = "console=ttyS0 earlyprintk=serial quiet panic=-1 oops=panic firmware_class.path=/firmware"
@@ -29,8 +33,18 @@ class Machine:
 
 
 def kvm_offered() -> bool:
-    """Whether KVM is worth a try. Only a boot shows that it works: nested in some clouds it fails half-way."""
     return os.access("/dev/kvm", os.R_OK | os.W_OK)
+
+
+def kvm_worth_trying(cache: Path) -> bool:
+    """Only a boot shows that KVM works: nested in some clouds it starts, and fails half-way."""
+    failure = cache / _KVM_FAILS
+    return kvm_offered() and not (failure.is_file() and failure.read_bytes() == _HOST_BOOT.read_bytes())
+
+
+def remember_that_kvm_fails(cache: Path) -> None:
+    """Until this machine restarts, since finding out takes seconds."""
+    files.write(cache / _KVM_FAILS, _HOST_BOOT.read_bytes())
 
 
 def arguments(machine: Machine, image: Path, firmware: Path | None, folder: Path, *, kvm: bool) -> list[str]:

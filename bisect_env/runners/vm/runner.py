@@ -35,7 +35,8 @@ class VmRunner(ExitStack):
     def run(self, launch: Launch) -> Observation:
         """Untestable when the kernel does not boot."""
         assert launch.kernel
-        machine = qemu.Machine(launch.kernel, launch.guest_device, launch.guest_module, launch.memory)
+        module = "virtio_gpu" if launch.guest_device == qemu.VIRTIO_GPU else launch.guest_module
+        machine = qemu.Machine(launch.kernel, launch.guest_device, module, launch.memory)
         user = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
         try:
             root = _in_guest(self._root(launch.root))
@@ -100,10 +101,7 @@ class VmRunner(ExitStack):
 
         if self._kvm is not None:
             return attempt(kvm=self._kvm)
-        # That KVM fails takes seconds to find out, so it is remembered until this machine restarts.
-        failure = self._cache / "kvm-fails"
-        host_boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
-        if not qemu.kvm_offered() or (failure.is_file() and failure.read_bytes() == host_boot):
+        if not qemu.kvm_worth_trying(self._cache):
             return attempt(kvm=False)
         try:
             return attempt(kvm=True)
@@ -112,7 +110,7 @@ class VmRunner(ExitStack):
                 raise
         guest = attempt(kvm=False)
         with suppress(OSError):
-            files.write(failure, host_boot)
+            qemu.remember_that_kvm_fails(self._cache)
         return guest
 
     def _stop(self) -> None:
