@@ -17,8 +17,9 @@ import tempfile
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,8 +36,13 @@ FOLDER = "layers"
 IN_USE = "in-use.lock"  # beside FOLDER. Runs share it; whoever removes things holds it alone
 FRESH_FOR = 3600.0  # seconds for which a source's answer is believed without asking again
 _WORKERS = 6
+_GRACE = 1.0  # seconds for stopped work to clean up after itself
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+
+
+class Unreachable(MachineError):
+    """A source gave no answer, so what it said before still stands."""
 
 
 class Stopped(Exception):
@@ -67,6 +73,17 @@ def read_record(path: Path) -> Any:
     return data if seal == files.digest(data) else None
 
 
+def _end(in_use: int, closed: threading.Event, in_hand: set[Path]) -> None:
+    closed.set()
+    deadline = time.monotonic() + _GRACE
+    while in_hand and time.monotonic() < deadline:
+        time.sleep(0.02)
+    for folder in list(in_hand):
+        with suppress(OSError):
+            files.remove(folder)
+    os.close(in_use)
+
+
 class Cache:
     def __init__(self, root: Path, on_event: OnEvent) -> None:
         self.root = root
@@ -74,19 +91,20 @@ class Cache:
         self.on_event = on_event
         self.objects = Objects(self.folder / "objects", self.check_open)
         self._closed = threading.Event()
+        self._in_hand: set[Path] = set()  # scratch folders
         self._batch = threading.local()
         self._answers: dict[str, Any] = {}  # those that this process has had from their source, secrets and all
         self._failures: dict[str, Unreachable] = {}
         with disk_errors(root):
+            root.mkdir(parents=True, exist_ok=True)
+            descriptor = os.open(root / IN_USE, os.O_RDWR | os.O_CREAT, 0o644)
+            self._release = weakref.finalize(self, _end, descriptor, self._closed, self._in_hand)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
             for name in ("scratch", "locks", "trees"):
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(root / IN_USE, os.O_RDWR | os.O_CREAT, 0o644)
-            self._release = weakref.finalize(self, os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
             self._sweep()
 
     def close(self) -> None:
-        self._closed.set()
         self._release()
 
     def check_open(self) -> None:
@@ -104,16 +122,31 @@ class Cache:
         """`work` on all items, in parallel. The first failure stops the rest."""
         stop = threading.Event()
         stops = (*getattr(self._batch, "stops", ()), stop)
-        pool = ThreadPoolExecutor(_WORKERS, initializer=lambda: setattr(self._batch, "stops", stops))
+        waiting = deque(enumerate(items))
+        futures: list[Future[_R]] = [Future() for _ in items]
+
+        def serve() -> None:
+            self._batch.stops = stops
+            with suppress(IndexError):
+                while not stop.is_set():
+                    position, item = waiting.popleft()
+                    try:
+                        futures[position].set_result(work(item))
+                    except BaseException as error:
+                        futures[position].set_exception(error)
+
+        # Not a pool's threads: one that is stuck on a silent server must not hold up the exit.
+        workers = [threading.Thread(target=serve, daemon=True) for _ in items[:_WORKERS]]
         try:
-            futures = [pool.submit(work, item) for item in items]
+            for worker in workers:
+                worker.start()
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
             return [future.result() for future in futures]
         finally:
             stop.set()
-            # A worker may be stuck on a silent server; it cleans up after itself when it wakes.
-            pool.shutdown(wait=False, cancel_futures=True)
+            for worker in filter(threading.Thread.is_alive, workers):
+                worker.join(_GRACE / _WORKERS)
 
     @contextmanager
     def lock(self, key: str) -> Iterator[None]:
@@ -134,11 +167,13 @@ class Cache:
             folder = Path(tempfile.mkdtemp(dir=self.folder / "scratch"))
             descriptor = os.open(folder, os.O_RDONLY)
             fcntl.flock(descriptor, fcntl.LOCK_EX)
+            self._in_hand.add(folder)
         try:
             yield folder
         finally:
             with suppress(OSError):
                 files.remove(folder)
+            self._in_hand.discard(folder)
             os.close(descriptor)
 
     def _sweep(self) -> None:
@@ -192,7 +227,3 @@ class Cache:
             if old is None:
                 raise self._failures[key]
             return cast(_T, old["answer"])
-
-
-class Unreachable(MachineError):
-    """A source gave no answer, so what it said before still stands."""

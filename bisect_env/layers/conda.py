@@ -147,8 +147,6 @@ class Conda(Supplier[CondaSource]):
         name, channel = self.source.package, self.source.channel
         unwanted = (*_BASE, *(self.known.unneeded if self.known else ()))
         records = _solve(self.cache, channel, f"{name}=={request.version}")
-        if self.known and self.known.build_only:
-            unwanted = self.known.unneeded
         kept = _needed(records, name, lambda package: package in unwanted or request.leaves_out("conda", package))
         return _packages(self.cache, channel, kept)
 

@@ -44,8 +44,6 @@ def _must(folder: Path, *arguments: str | Path) -> str:
 
 
 class Git(Supplier[GitSource]):
-    builds = True
-
     def __init__(self, cache: Cache, component: str, source: GitSource) -> None:
         super().__init__(cache, component, source)
         self._mirror = cache.folder / "sources" / f"git-{files.digest(redact(source.repository))[:32]}"

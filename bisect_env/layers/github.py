@@ -147,17 +147,24 @@ class Github(Supplier[GithubSource]):
         except Unreachable as error:
             if not self._from_catalog:
                 raise
-            if self._silent is None:
+            recorded = sorted(filter(self._claims, catalog.recorded_versions(self.component)), key=order.order)
+            if recorded and self._silent is None:
                 self.cache.on_event(
                     Notice(f"{self.component}: {error}. The catalog's own table stands in for the list.")
                 )
             self._silent = error
-            return sorted(filter(self._claims, catalog.recorded_versions(self.component)), key=order.order)
+            return recorded
         final = {version for release in releases if not release["early"] for version in self._versions(release)}
         early = {version for release in releases if release["early"] for version in self._versions(release)} - final
         # Nightly builds are all marked as pre-releases.
         self._early = {version for version in early if not version.startswith("nightly")}
         return sorted(final | early, key=order.order)
+
+    def releases(self, fresh: bool = False) -> list[str]:
+        found = super().releases(fresh)
+        if self._silent and not found:
+            raise self._silent
+        return found
 
     def is_release(self, version: str) -> bool:
         return version not in self._early and super().is_release(version)
@@ -170,7 +177,9 @@ class Github(Supplier[GithubSource]):
                 release = self._tagged(self.source.tag.replace(PLACEHOLDER, version))
                 if release and self._assets(release, version):
                     return self.value(version)
-        return super().find(spec) or self._beyond_table(order.bare(spec))
+        if self.versioned:
+            self.published(False)
+        return self._beyond_table(order.bare(spec)) or super().find(spec)
 
     def _beyond_table(self, version: str) -> Value | None:
         """While the API is silent, a whole version that may be newer than the table is taken on trust."""
@@ -186,8 +195,8 @@ class Github(Supplier[GithubSource]):
         return self.value(version) if plausible else None
 
     def between(self, first: str, last: str) -> list[Value]:
-        if self.versioned and not self.published(False) and self._silent:
-            raise self._silent
+        if self.versioned:
+            self.releases()
         return super().between(first, last)
 
     def _release(self, version: str) -> tuple[_Json, list[_Json]]:

@@ -148,8 +148,12 @@ class _Layout:
             for title, part in (self._known.parts if self._known else {}).items()
             if any(matches(path, [part.files]) for path in self._libraries)
         }
+        # The catalog says which of a known component's dependencies matter. Of another's, any may.
+        held = self._contents.held
+        brought = {p.artifact.name for p in self._contents.packages[1:] if held is not None and p.tree.keys() - held}
         for name, version in versions.items():
             other = catalog.component_of(self._contents.ecosystem or "", name)
+            other = other or (name if name in brought and not self._known else None)
             if other and other != component:
                 parts[other] = order.debian_parts(version)[1] if self._contents.ecosystem == "deb" else version
         return parts | self._contents.parts

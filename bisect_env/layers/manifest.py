@@ -1,14 +1,13 @@
 """A layer's manifest: all that is needed to check its folder, and to lay it out again."""
 
 import re
-import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from bisect_env.layers.cache import read_record
 from bisect_env.layers.layout import placed
-from bisect_env.layers.tree import Tree, from_json
+from bisect_env.layers.tree import Tree, from_json, regular
 from bisect_env.model.layer import Artifact, Layer
 
 KIND = "manifests"
@@ -22,8 +21,13 @@ class Manifest:
     record: Path  # whose time of change is the layer's last use
 
     @property
-    def days_unused(self) -> float:
-        return (time.time() - self.record.stat().st_mtime) / 86400
+    def used(self) -> float:
+        return self.record.stat().st_mtime
+
+    @property
+    def size(self) -> int:
+        """In bytes, some of which other layers may share."""
+        return sum(file.size for file in set(regular(self.tree).values()))
 
 
 def to_json(layer: Layer, tree: Tree, packages: list[str]) -> dict[str, Any]:

@@ -45,14 +45,14 @@ def is_intact(path: Path, file: File, thorough: bool = False) -> bool:
     return True
 
 
-def is_laid_out(folder: Path, tree: Tree, thorough: bool = False) -> bool:
+def is_laid_out(folder: Path, tree: Tree) -> bool:
     """Whether a folder holds the tree, and nothing else."""
     found = 0
     for parent, names, leaves in os.walk(folder):
         for path in (Path(parent, name) for name in (*names, *leaves)):
             entry = tree.get(str(path)[len(str(folder)) + 1 :])
             if isinstance(entry, File):
-                if not is_intact(path, entry, thorough):
+                if not is_intact(path, entry):
                     return False
             elif path.is_symlink():
                 if str(path.readlink()) != entry:

@@ -20,12 +20,12 @@ from bisect_env.layers.manifest import Manifest
 from bisect_env.layers.objects import is_laid_out
 from bisect_env.layers.path import LocalPath
 from bisect_env.layers.pypi import Pypi
-from bisect_env.layers.supplier import Builder, Request, Supplier
+from bisect_env.layers.supplier import Builder, Request, Supplier, plain_name
 from bisect_env.layers.url import Url
 from bisect_env.model.events import Notice, OnEvent, ignore
 from bisect_env.model.layer import Layer
 from bisect_env.model.plan import Value
-from bisect_env.model.source import AptSource, CondaSource, GithubSource, PypiSource, Source
+from bisect_env.model.source import AptSource, CondaSource, GithubSource, GitSource, PypiSource, Source
 
 _FORMAT = 1  # of manifests, and of the rules that make them
 _SUPPLIERS: dict[str, Callable[[Cache, str, Any], Supplier[Any]]] = {
@@ -43,7 +43,7 @@ def provides(component: str, value: Value) -> frozenset[str]:
     """What the other layers of a stack leave out for this value's sake: its component, and the packages it names."""
     match value.source:
         case PypiSource(package) | CondaSource(package):
-            return frozenset({component, re.sub(r"[-_.]+", "-", package.partition("[")[0]).lower()})
+            return frozenset({component, plain_name(package)})
         case AptSource(packages):
             return frozenset({component, *packages})
     return frozenset({component})
@@ -188,25 +188,24 @@ class Store:
         kept = frozenset() if known and known.build_only else without - provides(component, value)
         return Request(value, kept, builder)
 
-    def _key(self, component: str, request: Request) -> str:
-        value = request.value
-        rules = _FORMAT, catalog.COMPONENTS.get(component)
-        return files.digest(rules, component, value.source, request.version, value.digest, sorted(request.without))
+    def _record(self, component: str, request: Request) -> Path:
+        """The manifests of one value share the first part of their names."""
+        value, rules = request.value, (_FORMAT, catalog.COMPONENTS.get(component))
+        key = files.digest(rules, component, value.source, request.version, value.digest)[:32]
+        built_in = request.builder.identity if request.builder and isinstance(value.source, GitSource) else None
+        return self._cache.record(manifest.KIND, f"{key}-{files.digest(sorted(request.without), built_in)[:16]}")
 
     def has(self, component: str, value: Value, without: frozenset[str] = frozenset()) -> bool:
         """Whether `layer` needs no download or build."""
-        request = self._request(component, value, without, None)
-        record = self._cache.record(manifest.KIND, self._key(component, request))
-        if record.exists():
-            return True
-        builds = self._supplier(component, value.source, request.version).builds
-        return builds and any(record.parent.glob(f"{record.stem}-*"))
+        record = self._record(component, self._request(component, value, without, None))
+        alike = record.parent.glob(f"{record.stem.partition('-')[0]}-*")
+        return record.exists() or (any(alike) and self.download_size(component, value, without) == 0)
 
     def download_size(self, component: str, value: Value, without: frozenset[str] = frozenset()) -> int | None:
         """The bytes that `layer` would fetch now. None when the source does not tell, or does not answer."""
-        if self.has(component, value, without):
-            return 0
         request = self._request(component, value, without, None)
+        if self._record(component, request).exists():
+            return 0
         with self._disk(), suppress(MachineError, Untestable):
             return self._supplier(component, value.source, request.version).download_size(request)
         return None
@@ -217,13 +216,10 @@ class Store:
         """A value's layer, fetched or built if need be. `without` is what the stack's other layers `provide`."""
         request = self._request(component, value, without, builder)
         supplier = self._supplier(component, value.source, request.version)
-        key = self._key(component, request)
-        if supplier.builds and builder:
-            key += f"-{files.digest(builder.identity)[:16]}"
-        record = self._cache.record(manifest.KIND, key)
+        record = self._record(component, request)
         if (found := self._checked.get(record)) and found.layer.folder.is_dir():
             return found.layer
-        with self._disk(), self._cache.lock(key):
+        with self._disk(), self._cache.lock(record.stem):
             found = manifest.read(self._cache.folder, record)
             if found and not self._lay_out(found):
                 self._cache.on_event(Notice(f"The cached {component} {value.name} is damaged, so it is fetched again."))

@@ -1,10 +1,11 @@
 """What the store asks of each kind of source. A new kind is a subclass, listed in store.py."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from bisect_env import catalog
 from bisect_env.errors import InputError
@@ -19,6 +20,10 @@ from bisect_env.model.source import Source
 
 PLACEHOLDER = "{version}"
 _S = TypeVar("_S", bound=Source)
+
+
+def plain_name(package: str) -> str:
+    return re.sub(r"[-_.]+", "-", package.partition("[")[0]).lower()
 
 
 class Builder(NamedTuple):
@@ -42,7 +47,7 @@ class Request:
 
     def leaves_out(self, ecosystem: str, package: str) -> bool:
         """Whether another layer stands in for a package."""
-        return package in self.without or any(
+        return plain_name(package) in map(plain_name, self.without) or any(
             known.has_package(ecosystem, package) or package in known.bundled
             for name, known in catalog.COMPONENTS.items()
             if name in self.without
@@ -79,8 +84,6 @@ def file_name(url: str) -> str:
 
 class Supplier(Generic[_S]):
     """Serves one component from one source. `fresh` forbids an answer from the cache while the source can be asked."""
-
-    builds: ClassVar[bool] = False  # its layers depend on the builder
 
     def __init__(self, cache: Cache, component: str, source: _S) -> None:
         self.cache = cache
