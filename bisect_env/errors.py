@@ -45,7 +45,7 @@ class Untestable(Error):
 def nearest(word: str, names: Iterable[str]) -> str | None:
     """The valid name that `word` was most likely meant to be."""
     by_lower = {name.lower(): name for name in names}
-    matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.55)
     return by_lower[matches[0]] if matches else None
 
 

@@ -18,7 +18,7 @@ static inline long system_call(long number, long a, long b, long c, long d) {
 }
 
 #define FOUR_ARGUMENTS(number, a, b, c, d, ...) system_call(number, (long)(a), (long)(b), (long)(c), (long)(d))
-#define SYS(name, ...) FOUR_ARGUMENTS(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0)
+#define SYS(name, ...) FOUR_ARGUMENTS(SYS_##name, __VA_ARGS__, 0, 0, 0, 0)
 
 /* Each append stops at `end`, and returns the new end of the text. */
 static inline char *append(char *at, const char *end, const char *text) {

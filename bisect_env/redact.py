@@ -1,4 +1,4 @@
-"""Keeps tokens and credentials in URLs out of everything that is stored or shown."""
+"""Keeps tokens and credentials out of everything that is stored or shown."""
 
 import re
 
@@ -9,6 +9,16 @@ _QUERY = re.compile(
     r"([?&][\w-]{0,40}(?:token|key|secret|password|passwd|auth|signature|credential|sig|jwt)[\w-]{0,40}=)[^\s&#\"'\\]+",
     re.IGNORECASE,
 )
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|COOKIE|APIKEY|ACCESSKEY|WEBHOOK"
+    r"|(?:^|_)(?:KEY|PASS|PWD|PW|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|SALT|SESSION|LICEN[CS]E|SIGNATURE)S?(?:_|$)",
+    re.IGNORECASE,
+)
+
+
+def secret_variable(name: str, value: str) -> bool:
+    """Whether an environment variable is named like a secret, and is more than a switch."""
+    return bool(_SECRET_NAME.search(name)) and value.lower() not in ("", "0", "1", "true", "false", "on", "off")
 
 
 def redact(text: str) -> str:

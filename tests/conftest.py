@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 
 # Vendor packages are large, so all tests share one cache, which outlives the run.
 os.environ["BISECT_ENV_CACHE"] = str(TEST_CACHE / "cache")
+# The suite starts the program hundreds of times, and each start would compile its source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @pytest.fixture
@@ -56,6 +58,12 @@ def bare_image(client):
 def sid_image(client):
     """Debian unstable with g++ and Python, whose glibc suits the newest driver packages."""
     return base_image("sid", "python3", "g++")
+
+
+@pytest.fixture(params=["local", "container"])
+def where(request):
+    """The line of a matrix that chooses each of the two runners."""
+    return "image: host" if request.param == "local" else f"image: '{request.getfixturevalue('image')}'"
 
 
 @pytest.fixture

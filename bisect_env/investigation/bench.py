@@ -28,6 +28,8 @@ class Bench:
         self._plan = plan
         self._workshop = workshop
         self._switch = switch
+        self._cache = cache
+        self._mismatches: dict[str, Obstacle | None] = {}
         self._audit = trace.audit_library(cache)
         self._system = SystemVersions(cache)
         self._watched = {probe.name: inputs.watched(plan, probe) for probe in plan.probes}
@@ -35,6 +37,10 @@ class Bench:
     def run(self, number: int, probe: Probe, stack: Stack) -> Trial:
         """The trial with its whole output. Paused if the user has to change the host first."""
         trial = Trial(number, probe.name, stack, witness=Witness(host=self._plan.host))
+        device = self._plan.value(stack, DEVICE).device
+        if probe.executes and device and device.kind == "virtual":
+            reason = f"{probe.name} needs kernels to execute, and a virtual GPU runs none"
+            return replace(trial, obstacle=Obstacle(reason, (DEVICE,)))
         try:
             checks = self._switch.enter(stack)
             trial = replace(trial, witness=replace(trial.witness, checks=checks))
@@ -93,6 +99,8 @@ class Bench:
         )
         altered = self._altered(assembly, seen)
         obstacle = altered or obstacles.find(seen, found, assembly.layers, assembly.absent, observation)
+        if not (obstacle or observation.exit_code == 0 or launch.kernel):
+            obstacle = self._mismatch(assembly, seen)
         signs = attribution.read_signs(probe, observation)
         trial = replace(trial, observation=observation, witness=witness, signs=signs, obstacle=obstacle)
         return trial, altered is not None
@@ -133,6 +141,16 @@ class Bench:
         )
         mounts = None if launch.root == HOST and not launch.kernel else launch.mounts
         return owners.identify(found, places, mounts, lambda path: runner.digest(launch.root, path), started)
+
+    def _mismatch(self, assembly: Assembly, seen: tuple[Seen, ...]) -> Obstacle | None:
+        """A driver that does not fit its compiler fails without saying so, and has to be asked."""
+        launch, paths = self._workshop.launch(assembly), [entry.load.path for entry in seen]
+        key = files.digest(launch.root, launch.env, paths, [layer.digest for layer in assembly.layers.values()])
+        if key not in self._mismatches:
+            run = self._workshop.runner(launch).run
+            found = devices.mismatch(launch, assembly.layers, paths, base=assembly.base, cache=self._cache, run=run)
+            self._mismatches[key] = found
+        return self._mismatches[key]
 
     def _altered(self, assembly: Assembly, seen: tuple[Seen, ...]) -> Obstacle | None:
         supply = self._workshop.supply

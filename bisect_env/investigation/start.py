@@ -6,7 +6,7 @@ from bisect_env import engine, journal, reports
 from bisect_env.journal import Journal, Run, RunFolder
 from bisect_env.model.events import Notice, OnEvent
 from bisect_env.model.launch import HOST
-from bisect_env.model.plan import IMAGE, Plan, Value
+from bisect_env.model.plan import IMAGE, Image, Plan, Value
 from bisect_env.redact import redact
 
 REPORT_FILES = {format: f"report{suffix}" for format, suffix in reports.SUFFIXES.items()}
@@ -40,25 +40,30 @@ def _why_new(earlier: Run, plan: Plan) -> str | None:
     before = earlier.plan.fingerprint
     if changed := [name for name, digest in plan.fingerprint.items() if before.get(name, digest) != digest]:
         return f"{' and '.join(changed)} changed"
-    if images := {value.image.id for value in earlier.plan.factor(IMAGE).values if value.image} - {HOST}:
-        with engine.connect() as client:
-            if not all(engine.find(client, image) for image in images):
-                return "the image that the last one used is gone"
+    if None in _images(earlier.plan).values():
+        return "the image that the last one used is gone"
     return None
 
 
+def _images(plan: Plan) -> dict[str, Image | None]:
+    pinned = {value.image.id for value in plan.factor(IMAGE).values if value.image} - {HOST}
+    if not pinned:
+        return {}
+    with engine.connect() as client:
+        return {image: engine.find(client, image) for image in pinned}
+
+
 def _with_secrets(stored: Plan, fresh: Plan) -> Plan:
-    """The journal holds no credentials, so those of the unchanged matrix are put back."""
-    if redact(repr((fresh.text, fresh.settings, fresh.factors))) == repr((fresh.text, fresh.settings, fresh.factors)):
-        return stored
+    """The journal holds no credentials, so they are put back from the unchanged matrix and the pinned images."""
     present = {(factor.name, value.name): value for factor in fresh.factors for value in factor.values}
-    sources = {redact(repr(value.source)): value.source for value in present.values()}
+    sources = {redact(repr(source)): source for source in {value.source for value in present.values()}}
+    images = _images(stored)
 
     def restored(factor: str, value: Value) -> Value:
-        twin = present.get((factor, value.name), value)
-        same_image = twin.image and value.image and twin.image.id == value.image.id
-        source = sources.get(repr(value.source), value.source)
-        return replace(value, source=source, env=twin.env, image=twin.image if same_image else value.image)
+        if value.image and (whole := images.get(value.image.id)):
+            value = replace(value, image=replace(value.image, env=whole.env))
+        env = present.get((factor, value.name), value).env
+        return replace(value, source=sources.get(repr(value.source), value.source), env=env)
 
     factors = tuple(replace(it, values=tuple(restored(it.name, value) for value in it.values)) for it in stored.factors)
     return replace(stored, factors=factors, probes=fresh.probes, text=fresh.text, settings=fresh.settings)

@@ -22,10 +22,10 @@ from pydantic import TypeAdapter
 
 from bisect_env import files
 from bisect_env.errors import InputError, MachineError
-from bisect_env.model.plan import Plan
+from bisect_env.model.plan import Plan, Value
 from bisect_env.model.report import State
 from bisect_env.model.trial import Library, Trial, Witness
-from bisect_env.redact import redact
+from bisect_env.redact import redact, secret_variable
 
 FORMAT = 1
 NAME = "journal.sqlite"
@@ -58,6 +58,18 @@ def _dump(record: Any, **extra: str) -> str:
     return redact(json.dumps({**data, **extra}, separators=(",", ":")))
 
 
+def _without_secrets(plan: Plan) -> Plan:
+    """An image may hold a token in its environment. Its id is enough to get that back."""
+
+    def public(value: Value) -> Value:
+        if value.image is None:
+            return value
+        env = {name: text for name, text in value.image.env.items() if not secret_variable(name, text)}
+        return replace(value, image=replace(value.image, env=env))
+
+    return replace(plan, factors=tuple(replace(it, values=tuple(map(public, it.values))) for it in plan.factors))
+
+
 def _checksum(kind: str, body: str) -> str:
     return hashlib.sha256(f"{kind} {body}".encode()).hexdigest()[:32]
 
@@ -84,7 +96,7 @@ class Journal:
         with closing(cls(folder, draft)) as journal, journal._errors():
             journal._database.execute(f"PRAGMA user_version = {FORMAT}")
             journal._database.execute(_TABLE)
-            journal._append(("plan", _dump(run.plan)))
+            journal._append(("plan", _dump(_without_secrets(run.plan))))
             for trial in run.trials:
                 journal.add(trial)
         (folder / draft).replace(folder / NAME)

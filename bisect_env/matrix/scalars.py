@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any
 
@@ -88,7 +89,10 @@ def _flag(value: str) -> bool:
 
 def _pattern(value: str) -> str:
     try:
-        re.compile(_filled(value))
+        with warnings.catch_warnings(action="error"):
+            re.compile(_filled(value))
+    except Warning as error:  # such as for [[:digit:]], which Python would read as something else
+        raise ValueError(f"an ambiguous regular expression: {error}; patterns have Python's syntax") from error
     except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"not a regular expression: {error}; put a backslash before a literal ( [ * + or ?") from error
     return str(value)

@@ -9,6 +9,7 @@ from bisect_env.errors import InputError
 
 MAX_DEPTH = 32
 MAX_NODES = 500_000  # with aliases expanded
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -51,7 +52,10 @@ def read(source: str, name: str) -> Any:
         row, column = (mark.line, mark.column) if mark else (0, 0)
         line = "".join(source.split("\n")[row : row + 1])
         problem = " ".join(filter(None, (error.problem, error.context)))
-        if "\t" in line[: column + 1]:
+        tip = None
+        if "nesting depth" in problem:  # the scanner reads ahead, and may meet its own limit first
+            problem = _TOO_DEEP
+        elif "\t" in line[: column + 1]:
             problem, tip = "a tab is used for indentation", "YAML indents with spaces. Replace the tabs."
         else:
             tip = "Check the indentation and brackets, and quote text that holds '{', '[', ': ' or ' #'."
@@ -89,7 +93,7 @@ class _Reader:
     def _node(self, event: Any, depth: int) -> Any:
         where, before = self._where(event), self._nodes
         if depth > MAX_DEPTH:
-            raise InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels")
+            raise InputError(f"{where}: {_TOO_DEEP}")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise InputError(f"{where}: the alias *{event.anchor} has no finished anchor before it")

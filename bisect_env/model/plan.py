@@ -52,6 +52,7 @@ class Factor:
     pinned: tuple[str | None, ...] = ()
     declared: bool = True  # False for a default that the matrix never named
     check: str | None = None  # for host.NAME: prints the present value
+    beneath: bool = False  # its variables replace the image's own, so the defaults and the layers still come on top
 
     @cached_property
     def _positions(self) -> dict[str | None, int]:

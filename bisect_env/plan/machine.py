@@ -39,9 +39,10 @@ def resolve(
     if real and IMAGE not in specs:
         where = "as local processes, since no container engine answers" if default == HOST else f"in {default}"
         notes.append(f"The matrix names no image, so trials run {where}.")
-    if matrix.container != Container() and all(value.name == HOST for value in image.values):
-        notes.append("`container` has no effect, since trials run on the host. Name an `image` to use it.")
     driver = factor(KERNEL_DRIVER, HOST, lambda entry: _kernels(specs.get(KERNEL_DRIVER), entry, store))
+    local = all(value.name == HOST for value in image.values) and not any(value.source for value in driver.values)
+    if local and matrix.container != Container():
+        notes.append("`container` has no effect, since trials run on the host. Name an `image` to use it.")
     sides = {(value.module, value.release) for value in driver.values}
     if all(len(set(side)) > 1 for side in zip(*sides, strict=True)):
         message = "kernel-driver varies the module or the release, never both"

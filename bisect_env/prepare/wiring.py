@@ -56,7 +56,8 @@ class Site:
 def image_of(plan: Plan, stack: Stack) -> Image:
     image = plan.value(stack, IMAGE).image
     assert image is not None
-    return image
+    beneath = (plan.value(stack, factor.name).env for factor in plan.factors if factor.beneath)
+    return replace(image, env=_overlaid(image.env, {name: value for env in beneath for name, value in env.items()}))
 
 
 def bare(site: Site, image: Image, command: str) -> Launch:
@@ -158,11 +159,15 @@ def _build_only(component: str) -> bool:
 def _from_matrix(env: Env, plan: Plan, stack: Stack, only: tuple[str, ...] | None, *, building: bool) -> Env:
     settings: dict[str, str | None] = {}
     for factor in plan.factors:
-        if (only is None or factor.name in only) and (building or factor.kind != "build"):
+        if not factor.beneath and (only is None or factor.name in only) and (building or factor.kind != "build"):
             if factor.kind == "component" and (name := stack[factor.name]) is not None:
                 settings[factor.variable] = name
             if not (building and factor.name == DEVICE):
                 settings.update(plan.value(stack, factor.name).env)
+    return _overlaid(env, settings)
+
+
+def _overlaid(env: Env, settings: Mapping[str, str | None]) -> Env:
     return {name: value for name, value in {**env, **settings}.items() if value is not None}
 
 

@@ -11,11 +11,13 @@ from pathlib import Path
 from bisect_env import devices, files, inputs, kernels, probes
 from bisect_env.errors import InputError, MachineError, Untestable
 from bisect_env.layers import Builder, Store
+from bisect_env.layers.image import displacing
 from bisect_env.model.device import Attachment
 from bisect_env.model.events import Notice, OnEvent, ignore
 from bisect_env.model.launch import HOST, Launch, Mount, Observation
 from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, SYSTEM, Image, Plan
 from bisect_env.model.probe import Probe
+from bisect_env.model.source import ImageSource
 from bisect_env.model.stack import Stack
 from bisect_env.prepare import access, images, wiring
 from bisect_env.prepare.builds import Builds, Built, signature
@@ -49,6 +51,8 @@ class Workshop(ExitStack):
         kernel = layers.pop(KERNEL_DRIVER, None)
         image, device, driver = wiring.image_of(plan, stack), plan.value(stack, DEVICE).device, stack[KERNEL_DRIVER]
         assert device
+        for name in [name for name in layers if isinstance(plan.value(stack, name).source, ImageSource)]:
+            layers[name] = displacing(layers[name], image, self._cache)
         module = plan.factor(KERNEL_DRIVER).value(driver).module
         site = self._site(image.id != HOST or self._boots)
         in_guest = kernel is not None and device.kind in ("real", "virtio")
