@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from bisect_env.attribution.statistics import t_quantile
 from bisect_env.reports import sentences
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.strips import Strip
 from bisect_env.reports.text import figure, shown
 
 _MOST_DOTS = 60
-# Student's t for a two-sided 95% interval, by degrees of freedom. Between entries the wider one serves.
-_T = {1: 12.71, 2: 4.31, 3: 3.19, 4: 2.78, 5: 2.58, 6: 2.45, 8: 2.31, 10: 2.23, 15: 2.14, 30: 2.05, 120: 1.98}
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def values(strip: Strip) -> Plot | None:
     if len(measured) < 2:
         return None
     margins = [
-        _T[max(df for df in _T if df < len(samples))] * stdev(samples) / math.sqrt(len(samples)) if samples[1:] else 0
+        t_quantile(0.975, min(len(samples) - 1, 200)) * stdev(samples) / math.sqrt(len(samples)) if samples[1:] else 0
         for _, samples in measured
     ]
     # Two trials give an interval so wide that it would flatten the rest, so such a one may run off the axis.

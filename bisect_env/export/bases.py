@@ -1,0 +1,88 @@
+"""The image that a stack's Dockerfile starts from."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from bisect_env import catalog, engine
+from bisect_env.errors import MachineError
+from bisect_env.model.events import OnEvent
+from bisect_env.model.launch import HOST
+from bisect_env.model.plan import IMAGE, Image, Plan
+from bisect_env.model.trial import Trial
+from bisect_env.prepare import images
+
+_PROGRAMS = ("g++", "python3", "perl", "unzip", "dpkg-deb", "xz", "bzip2", "zstd")
+
+
+@dataclass(frozen=True)
+class Base:
+    name: str  # as the user knows it
+    image: Image  # its id is its name, if no engine could pin it
+    programs: frozenset[str] = frozenset()  # those that a reproducer may need, and that it is known to have
+    packages: tuple[str, ...] = ()  # still to be installed
+    as_root: bool = False  # it is known to name no user
+    builder: str | None = None  # the id of an image like it with a compiler, where the export carries that
+
+    @property
+    def reference(self) -> str:
+        return self.image.repo_digest or self.image.id
+
+    @property
+    def local(self) -> bool:
+        """Whether it is known by its id alone, so that no registry can supply it."""
+        return self.reference.startswith("sha256:")
+
+    @property
+    def pinned(self) -> bool:
+        return "sha256:" in self.reference
+
+
+def find(client: Any, plan: Plan, trial: Trial, instead: str | None) -> Base:
+    """The trial's own image, unless it ran on the host or another is asked for. `client` is None with no engine."""
+    value = plan.value(trial.stack, IMAGE)
+    assert value.image
+    name, image = str(value.name), value.image
+    if instead or image.id == HOST:
+        # Whatever ran on the host loads under a glibc as new as the host's.
+        name = instead or catalog.image_for_glibc(trial.witness.glibc or "2.0")
+        image = Image(name)
+        try:
+            image = engine.inspect(client, name) if client else image
+        except MachineError:
+            if instead:
+                raise
+    base = Base(name, image, packages=plan.container.packages)
+    if not (client and engine.find(client, image.id)):
+        return base
+    with engine.unstarted(client, image.id) as container:
+        programs = frozenset(program for program in _PROGRAMS if _has(client, container, program))
+        return replace(base, programs=programs, as_root=not client.inspect_container(container)["Config"]["User"])
+
+
+def _has(client: Any, container: str, program: str) -> bool:
+    return any(engine.read_file(client, container, f"{at}/{program}") for at in ("/usr/bin", "/usr/local/bin"))
+
+
+def carried(client: Any, base: Base, folder: Path, on_event: OnEvent, *, builds: bool) -> Base:
+    """`base` with all that it would install in place, and saved into `folder`."""
+    if client is None or not engine.find(client, base.image.id):
+        raise MachineError(
+            f"an offline export carries the image {base.name}, and no container engine here has it",
+            "Start the engine and load the image, or name one that it has with --image.",
+        )
+    root, builder = base.image.id, None
+    if builds and "g++" not in base.programs:
+        builder = images.derive(client, root, base.packages, on_event, compiler=True)
+    if base.packages:
+        root = images.derive(client, root, base.packages, on_event, compiler=False)
+    folder.mkdir(exist_ok=True)
+    for image in filter(None, (root, builder)):
+        with suppress(FileExistsError), (folder / archive(image)).open("xb") as file, engine.errors("saving an image"):
+            file.writelines(client.get_image(image))
+    return replace(base, image=replace(base.image, id=root, repo_digest=None), packages=(), builder=builder)
+
+
+def archive(image: str) -> str:
+    return f"{image.removeprefix('sha256:')}.tar"

@@ -1,0 +1,133 @@
+"""The locked matrix: the exported pair, with every value exact and no path that leads out of the reproducer."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import PurePath
+from typing import Any
+
+import yaml
+
+from bisect_env import catalog, probes
+from bisect_env.export.pair import Pair
+from bisect_env.model.launch import HOST
+from bisect_env.model.plan import SYSTEM, Factor, Value
+from bisect_env.model.probe import Probe
+from bisect_env.model.source import AptSource, GitSource, ImageSource, PathSource, Source
+from bisect_env.redact import redact
+
+Data = dict[str, Any]
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        # Unquoted, A..B would be a range.
+        style = '"' if ".." in text or not text.isprintable() else None
+        return self.represent_scalar("tag:yaml.org,2002:str", redact(text), style)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_representer(tuple, _Dumper.represent_list)
+
+
+def matrix(pair: Pair, carried: Mapping[tuple[str, str | None], str], start: str, inputs: Mapping[str, str]) -> str:
+    """`carried` places the values with no public source, `start` the probe, and `inputs` each of its files."""
+    plan = pair.evidence.plan
+    factors = {}
+    for factor in plan.factors:
+        names = {side.trial.stack[factor.name] for side in pair.sides.values()}
+        values = [value for value in factor.values if value.name in names]
+        if factor.follows and len(values) > 1:
+            factors[factor.name] = {"follows": factor.follows}
+        elif factor.declared or factor.kind != "component" or names - {None, SYSTEM}:
+            factors[factor.name] = _factor(factor, values, carried, start)
+    document = {
+        "format": 1,
+        "name": plan.name,
+        "factors": factors,
+        "data": {variable: f"data/{PurePath(path).name}" for variable, path in plan.data.items()},
+        "container": _given(asdict(plan.container)),
+        "probes": [_probe(pair.probe, start, inputs)],
+    }
+    header = "# The two stacks of this reproducer. With bisect-env installed: bisect-env run matrix.yaml\n"
+    return header + yaml.dump(_given(document), Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
+
+
+def _given(entries: Data) -> Data:
+    return {key: value for key, value in entries.items() if value}
+
+
+def _factor(factor: Factor, values: list[Value], carried: Mapping[tuple[str, str | None], str], start: str) -> Any:
+    # A label such as `distro` would drift, so it gives way to its version, unless that is the other value's too.
+    exact = len({value.version or value.name for value in values}) == len(values)
+    written = [_value(factor, value, carried.get((factor.name, value.name)), exact=exact) for value in values]
+    if factor.check:
+        return {"values": written, "check": _within(start, factor.check)}
+    return written if len(written) > 1 or isinstance(written[0], dict) else written[0]
+
+
+def _value(factor: Factor, value: Value, folder: str | None, *, exact: bool) -> Any:
+    if value.image and value.image.id != HOST:
+        return value.image.repo_digest or value.image.id
+    if value.device and value.device.kind == "real" and not factor.free and len(value.device.gpus) == 1:
+        return "auto"
+    name, source = value.name, value.source
+    if folder and not isinstance(source, ImageSource):
+        source = PathSource(folder)
+    elif factor.kind == "component" and source and value.version and exact:
+        name = value.version
+    known = catalog.COMPONENTS.get(factor.name)
+    usual = source is None or (known is not None and source == known.origin(name or "").source)
+    env = {} if value.env == {factor.variable: value.name} else value.env
+    more = _given({"source": None if usual or source is None else _source(source), "env": env})
+    return {"name": name, **more} if more else name
+
+
+def _source(source: Source) -> Data:
+    fields = _given(asdict(source))
+    kind = fields.pop("kind")
+    if isinstance(source, AptSource) and source.keyring:
+        fields["keyring"] = keyring_place(source.keyring)
+    if isinstance(source, GitSource | AptSource) and (source.repository or "").startswith("/"):
+        fields["repository"] = PurePath(fields["repository"]).name
+    return fields if kind in ("path", "image") else {kind: fields}
+
+
+def keyring_place(path: str) -> str:
+    return f"keyrings/{PurePath(path).name}"
+
+
+def _within(folder: str, command: str) -> str:
+    return f"cd {shlex.quote(folder)} || exit 125\n{command}"
+
+
+def _probe(probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
+    written: Data
+    if probe.builtin:
+        given = probe.env | {variable: inputs.get(path, PurePath(path).name) for variable, path in probe.files.items()}
+        options = {
+            option.name: given[option.variable].split("\n") if option.many else given[option.variable]
+            for option in probes.find(probe.builtin).options
+            if given.get(option.variable, option.default) != option.default
+        }
+        written = {"use": probe.builtin, "name": probe.name != probe.builtin and probe.name, "with": options}
+    else:
+        written = {"name": probe.name, "build": probe.build and _within(start, probe.build)}
+        written |= {"run": _within(start, probe.run), "inputs": [start.partition("/")[0]]}
+    if metric := probe.metric:
+        written["metric"] = _given(asdict(metric)) | {"tolerance": f"{metric.tolerance * 100:.10g}%"}
+    return _given(
+        {
+            **written,
+            "fails_with": probe.fails_with,
+            "must_print": probe.must_print,
+            "must_not_print": probe.must_not_print,
+            "timeout": f"{probe.timeout:.10g}s",
+            "warmup": probe.warmup,
+            "same_output": probe.same_output and asdict(probe.same_output),
+            "flaky": probe.flaky and f"{probe.flaky * 100:.10g}%",
+        }
+    )

@@ -1,0 +1,220 @@
+"""Lays out a reproducer's folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bisect_env import engine, files, inputs
+from bisect_env.errors import InputError, MachineError
+from bisect_env.export import bases, locked, packing, stacks, templates
+from bisect_env.export.pair import Pair, choose
+from bisect_env.export.stacks import Side
+from bisect_env.model.events import OnEvent, ignore
+from bisect_env.model.launch import HOST
+from bisect_env.model.plan import DEVICE, IMAGE
+from bisect_env.model.report import Report
+from bisect_env.model.source import AptSource, GitSource
+from bisect_env.reports import markdown, outline, sentences
+from bisect_env.reports.document import Block, Heading, Items, Paragraph, Verbatim
+from bisect_env.reports.text import counted, series, shown
+
+
+def export(
+    report: Report,
+    folder: Path,
+    cache: Path,
+    on_event: OnEvent = ignore,
+    *,
+    probe: str | None = None,
+    cause: int = 1,
+    image: str | None = None,
+    offline: bool = False,
+) -> list[str]:
+    """Write a reproducer into a new or empty `folder`. Returns what its sender should know, in sentences."""
+    pair = choose(report, probe, cause)
+    stacked = [side.trial.stack for side in pair.sides.values()]
+    if image and stacked[0][IMAGE] != stacked[1][IMAGE]:
+        raise InputError("the two stacks differ in their image, so --image would make them the same", "Leave it out.")
+    with _filling(folder := folder.resolve()), ExitStack() as held:
+        client = None
+        with suppress(MachineError):
+            client = held.enter_context(engine.connect())
+        start, places, of_inputs = _copy_inputs(pair, folder)
+        sides = [_side(pair, name, folder, client, cache, on_event, image, offline) for name in pair.sides]
+        for side in sides:
+            stacks.write(pair, side, folder, start)
+        _lock(pair, sides, folder, start, places)
+        limits = list(dict.fromkeys(_limits(pair, sides, instead=image is not None, offline=offline)))
+        files.write(folder / "README.md", _readme(report, pair, limits))
+        files.write(folder / ".dockerignore", "images\n")
+        # The mark keeps a reproducer that lies beside a matrix from becoming an input of its probes.
+        files.write(folder / inputs.RUN_MARK, "")
+        if any(packed.downloads for side in sides for packed in side.layers.values()):
+            files.write(folder / "layers" / "assemble.sh", templates.render("assemble.sh"))
+        files.write(folder / "run.sh", _run_script(report, pair, sides), 0o755)
+    return [*_contents(report, pair, cause, places), *of_inputs, *limits]
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[None]:
+    """Leaves no half of a reproducer behind."""
+    existed = folder.exists()
+    try:
+        if existed and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} exists, and is not an empty folder", "Remove it, or choose another with --to.")
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from error
+    try:
+        yield
+    except BaseException as error:
+        for path in list(folder.iterdir()) if existed else [folder]:
+            files.remove(path)
+        if isinstance(error, OSError):
+            raise MachineError(f"cannot write the reproducer: {error}") from error
+        raise
+
+
+def _copy_inputs(pair: Pair, folder: Path) -> tuple[str, dict[str, str], list[str]]:
+    """Where the probe starts, where each of its inputs now lies, and what is amiss with them."""
+    plan = pair.evidence.plan
+    recorded = {
+        path: state
+        for path, state in plan.inputs.get(pair.probe.name, {}).items()
+        if path != plan.file and not any(Path(path).is_relative_to(data) for data in plan.data.values())
+    }
+    # Inputs from beside the matrix's folder keep their way from it.
+    top = os.path.commonpath([plan.folder, *(Path(path).parent for path in recorded)])
+    start = Path("probe", os.path.relpath(plan.folder, top))
+    (folder / start).mkdir(parents=True)
+    places: dict[str, str] = {}
+    amiss: dict[str, list[str]] = {}
+    for path, state in recorded.items():
+        place = Path("probe", os.path.relpath(path, top))
+        if (now := inputs.state(Path(path))) is None:
+            amiss.setdefault("Gone since the run, so left out", []).append(str(place))
+            continue
+        places[path] = str(place)
+        if now != state:
+            amiss.setdefault("Changed since the run, and exported as it is now", []).append(str(place))
+        if packing.copy(Path(path), folder / place):
+            amiss.setdefault("Credentials in URLs were masked in", []).append(str(place))
+    return str(start), places, [f"{what}: {series(paths, most=5)}." for what, paths in amiss.items()]
+
+
+def _side(
+    pair: Pair, name: str, folder: Path, client: Any, cache: Path, on_event: OnEvent, image: str | None, offline: bool
+) -> Side:
+    plan, trial = pair.evidence.plan, pair.sides[name].trial
+    base = bases.find(client, plan, trial, image)
+    assembly = stacks.assemble(pair, name, base.image, folder, cache, on_event)
+    # On the host a probe may have used the host's Python, which a small image lacks.
+    hosts_python = trial.stack[IMAGE] == HOST and any(
+        library.owner == IMAGE and Path(library.path).name.startswith("python3") for library in trial.witness.libraries
+    )
+    wanted = {"python3": hosts_python, "perl": stacks.judged_by_output(pair)}
+    lacking = [program for program, needed in wanted.items() if needed and program not in base.programs]
+    base = replace(base, packages=(*base.packages, *lacking))
+    if offline:
+        base = bases.carried(client, base, folder / "images", on_event, builds=assembly.build is not None)
+    layers = {factor: packing.pack(it, folder / "layers", offline=offline) for factor, it in assembly.layers.items()}
+    return Side(name, trial.stack, base, assembly, layers)
+
+
+def _lock(pair: Pair, sides: list[Side], folder: Path, start: str, places: dict[str, str]) -> None:
+    carried = {}
+    for side in sides:
+        for factor, packed in side.layers.items():
+            source = pair.evidence.plan.value(side.stack, factor).source
+            remote = isinstance(source, GitSource) and not source.repository.startswith("/")
+            if not (remote or packing.downloads(side.assembly.layers[factor])):
+                carried[factor, side.stack[factor]] = f"layers/{packed.name}"
+            elif isinstance(source, AptSource) and source.keyring:
+                packing.copy(Path(source.keyring), folder / locked.keyring_place(source.keyring))
+    files.write(folder / "matrix.yaml", locked.matrix(pair, carried, start, places))
+
+
+def _limits(pair: Pair, sides: list[Side], *, instead: bool, offline: bool) -> Iterator[str]:
+    """Where the reproducer is not, or needs more than, what ran."""
+    plan = pair.evidence.plan
+    for side in sides:
+        base, witness = side.base, pair.sides[side.name].trial.witness
+        if instead or side.stack[IMAGE] == HOST:
+            ran = "on the host" if side.stack[IMAGE] == HOST else f"in {side.stack[IMAGE]}"
+            yield f"The trials ran {ran}, not in {base.name}. Only run.sh can tell whether they come out alike there."
+        if not base.pinned:
+            yield f"{base.name} is not pinned by digest, since no container engine could look it up."
+        elif base.local and not offline:
+            yield (
+                f"{base.name} came from no registry, so it is pinned by its id, and a receiver needs it from "
+                "`docker save`. An export made with --offline carries it."
+            )
+        for factor, layer in side.assembly.layers.items():
+            if factor in witness.layers and witness.layers[factor].digest != layer.digest:
+                yield f"The layer of {factor} {shown(side.stack[factor])} has changed since the run."
+        if needs := stacks.of_the_host(pair, side.name):
+            yield f"The {side.name} stack also needs, on the host: {series(needs)}."
+    for variable, path in plan.data.items():
+        yield f"Data is never exported: set {variable} to the path of {Path(path).name} for run.sh."
+
+
+def _contents(report: Report, pair: Pair, cause: int, places: dict[str, str]) -> Iterator[str]:
+    finding = pair.evidence.finding
+    passing, failing = (side.trial.stack for side in pair.sides.values())
+    moved = pair.evidence.moved(passing, failing)
+    yield (
+        f"{finding.name}: "
+        + "; ".join(
+            f"{verb} with {series((f'{name}={shown(stack[name])}' for name in moved), most=6)}"
+            for verb, stack in (("passes", passing), ("fails", failing))
+        )
+        + "."
+    )
+    if len(finding.causes) > 1:
+        yield f"This is cause {cause} of {len(finding.causes)}; --cause chooses another."
+    if others := [each.name for each in report.probes if each.causes and each is not finding]:
+        yield f"--probe chooses another probe with a cause: {series(others, 'or')}."
+    if places:
+        yield f"probe/ holds {counted(len(places), 'file')} of yours: look through it before you send it."
+
+
+def _readme(report: Report, pair: Pair, limits: list[str]) -> str:
+    commands = "".join(
+        f"\ndocker build -f Dockerfile.{name} -t {name} . && docker run --rm {name}" for name in pair.sides
+    )
+    how: list[Block] = [
+        Heading("To reproduce it"),
+        Paragraph(
+            "You need Docker. run.sh builds both stacks, runs the probe in each, and exits 0 if they differ as here."
+        ),
+        Verbatim("", "./run.sh", "sh"),
+        Verbatim("Or by hand, where no GPU or data is needed", commands.strip(), "sh"),
+        *([Items("Note", tuple(limits))] if limits else []),
+    ]
+    return markdown.write(
+        [*markdown.finding(pair.evidence, outline.cautions(report), 2), *how, *outline.setting(report)]
+    )
+
+
+def _run_script(report: Report, pair: Pair, sides: list[Side]) -> str:
+    plan = report.plan
+    devices = [device for side in sides if (device := plan.value(side.stack, DEVICE).device)]
+    drivers = {gpu.driver for device in devices for gpu in device.gpus}
+    needs = {name: stacks.of_the_host(pair, name) for name in pair.sides}
+    cautions = [block.text for block in outline.cautions(report) if isinstance(block, Paragraph)]
+    return templates.render(
+        "run.sh",
+        pair=pair,
+        sides=sides,
+        said=[sentences.headline(pair.evidence), *cautions],
+        tag=files.digest(plan.name, pair.probe.name, [(dict(side.stack), side.base.reference) for side in sides])[:12],
+        container=plan.container,
+        data=stacks.data_places(plan),
+        nvidia="nvidia" in drivers,
+        drm=drivers != {"nvidia"} and any(device.kind in ("real", "virtio") for device in devices),
+        needs=needs,
+        apart=needs["passing"] != needs["failing"],
+    )

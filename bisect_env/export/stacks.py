@@ -1,0 +1,116 @@
+"""Writes one side of a reproducer: its Dockerfile, and the folder that becomes /bisect-env in its image."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+
+from bisect_env import catalog, files
+from bisect_env.export import packing, templates
+from bisect_env.export.bases import Base
+from bisect_env.export.pair import Pair
+from bisect_env.model.events import OnEvent
+from bisect_env.model.launch import Launch
+from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Factor, Image, Plan, Value
+from bisect_env.model.stack import Stack
+from bisect_env.prepare import Assembly, Workshop
+from bisect_env.prepare.wiring import CONTAINED
+from bisect_env.redact import redact
+from bisect_env.reports.text import shown
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str  # passing or failing
+    stack: Stack
+    base: Base
+    assembly: Assembly
+    layers: dict[str, packing.Packed]  # by factor
+
+
+def assemble(pair: Pair, name: str, image: Image, folder: Path, cache: Path, on_event: OnEvent) -> Assembly:
+    """Wires a side as a trial in a container, and copies what that would mount, but for layers, inputs and data."""
+    plan = pair.evidence.plan
+
+    def elsewhere(value: Value) -> Value:
+        """The receiver's GPU is not this machine's."""
+        device = value.device and replace(value.device, gpus=())
+        return replace(value, image=value.image and image, device=device)
+
+    factors = tuple(
+        replace(factor, values=tuple(map(elsewhere, factor.values))) if factor.name in (IMAGE, DEVICE) else factor
+        for factor in plan.factors
+    )
+    (folder / name).mkdir(exist_ok=True)
+    moved = replace(plan, factors=factors, folder=str(folder / name), file=None, data={})
+    with Workshop(moved, cache, on_event) as workshop:
+        assembly = workshop.assemble(pair.sides[name].trial.stack, pair.probe)
+        for mount in assembly.run.mounts:
+            place = PurePosixPath(mount.target)
+            if place.is_relative_to(CONTAINED) and not mount.writable and place.parts[2] not in ("layers", "matrix"):
+                packing.copy(mount.source, folder / name / place.relative_to(CONTAINED))
+    return assembly
+
+
+def data_places(plan: Plan) -> dict[str, str]:
+    """Where each variable of `data` finds its file in the container."""
+    return {variable: f"{CONTAINED}/data/{variable}/{Path(path).name}" for variable, path in plan.data.items()}
+
+
+def judged_by_output(pair: Pair) -> bool:
+    probe = pair.probe
+    return bool(probe.fails_with or probe.must_print or probe.must_not_print or probe.metric or probe.same_output)
+
+
+def of_the_host(pair: Pair, name: str) -> list[str]:
+    """What a side had that no image can hold."""
+    plan, trial = pair.evidence.plan, pair.sides[name].trial
+    device = plan.value(trial.stack, DEVICE).device
+    assert device
+
+    def outside(factor: Factor) -> bool:
+        value = factor.value(trial.stack[factor.name])
+        if factor.name == KERNEL_DRIVER:
+            return value.name != "host" and (device.kind != "virtual" or value.release is not None)
+        return factor.kind == "host" or (factor.name == DEVICE and device.kind in ("real", "virtio"))
+
+    names = ", ".join(f"{gpu.name} [{gpu.pci_id}]" for gpu in device.gpus)
+    return [
+        f"{factor.name} {shown(trial.stack[factor.name])}" + (f" ({names})" if factor.name == DEVICE and names else "")
+        for factor in filter(outside, plan.factors)
+    ]
+
+
+def write(pair: Pair, side: Side, folder: Path, start: str) -> None:
+    """`start` is the matrix's folder, within the reproducer's `probe`."""
+    assembly, home = side.assembly, folder / side.name
+
+    def script(launch: Launch) -> str:
+        given = side.base.image.env
+        env = {name: value for name, value in launch.env.items() if given.get(name) != value}
+        return templates.render(
+            "launch.sh",
+            folder=PurePosixPath(launch.cwd, *PurePosixPath(start).parts[1:]),
+            command=launch.command,
+            env=data_places(pair.evidence.plan) | env,
+            unset=[name for name in given if name not in launch.env],
+        )
+
+    files.write(home / "probe.sh", script(assembly.run))
+    if assembly.build:
+        files.write(home / "build.sh", script(assembly.build))
+    absent = (catalog.COMPONENTS[name] for name in assembly.absent if name in catalog.COMPONENTS)
+    layers = assembly.layers
+    placing = templates.render(
+        "place.sh",
+        covers={path: f"{CONTAINED}/layers/{name}/{it}" for name in layers for path, it in layers[name].covers.items()},
+        hides=[path for layer in layers.values() for path in layer.hides],
+        absent=[glob for component in absent for glob in component.own],
+    )
+    files.write(home / "place.sh", placing)
+    judged = judged_by_output(pair)
+    files.write(home / "trial.sh", templates.render("trial.sh", probe=pair.probe, judged=judged, pair=pair))
+    if judged:
+        files.write(home / "judge.pl", templates.render("judge.pl"))
+    if pair.probe.same_output:
+        baseline, _ = pair.evidence.ends()
+        files.write(home / "expected", redact((baseline and baseline.trial.signs.stdout) or ""))
+    files.write(folder / f"Dockerfile.{side.name}", templates.render("Dockerfile", side=side, pair=pair))
