@@ -19,7 +19,7 @@ from bisect_env.prepare import Workshop
 from bisect_env.runners.vm import bootable, initrd, qemu
 
 REACH = 1.5
-ROUNDS = 5
+ROUNDS = 3
 POWER_OFF = "#include <sys/reboot.h>\nint main(void) { return reboot(RB_POWER_OFF); }\n"
 
 

@@ -26,7 +26,7 @@ def modprobe(kernel, folder):
     """Put a modprobe into `folder` that finds the kernel's modules there, since the host's root does not hold them."""
     depmod, program = (shutil.which(name, path="/usr/sbin:/sbin:/usr/bin") for name in ("depmod", "modprobe"))
     require(depmod, "kmod is not installed")
-    for module in kernel.with_dependencies(["pci-stub", "vfio-pci", "xe"]):
+    for module in kernel.with_dependencies(["pci-stub", "vfio-pci", "virtio_gpu", "xe"]):
         files.write(folder / "lib/modules" / kernel.release / f"{module.name}.ko", module.content)
     subprocess.run([depmod, "-b", folder, kernel.release], check=True, capture_output=True)
     files.write(folder / "modprobe", f'#!/bin/sh\nexec {program} "$@" --dirname /tools\n', 0o755)
@@ -38,14 +38,15 @@ def test_rebinding_inside_a_guest(cache, tmp_path):
     kernel = bootable.find(layer)
     modprobe(kernel, tmp_path / "tools")
     (tmp_path / "exchange").mkdir()
-    files.write(tmp_path / "initrd", initrd.make(cache, kernel, "virtio_gpu", []))
+    files.write(tmp_path / "initrd", initrd.make(cache, kernel, None, []))
     argv = qemu.arguments(qemu.Machine(layer), kernel.image, None, tmp_path, kvm=False)
     options = argv.index("-append") + 1
     argv[options] = f"intel_iommu=on bisect-env-throwaway {argv[options]}"
     job = Job(
         root="/host",
-        command=f"mount -o remount,bind,rw /sys && mount -t devtmpfs dev /dev && {sys.executable} -m pytest "
-        "-v --tb=short --noconftest -c /dev/null -p no:cacheprovider tests/kernels/in_guest.py",
+        command="mount -o remount,bind,rw /sys && mount -t devtmpfs dev /dev && modprobe virtio_gpu && "
+        f"{sys.executable} -m pytest -v --tb=short --noconftest -c /dev/null -p no:cacheprovider "
+        "tests/kernels/in_guest.py",
         cwd=str(ROOT),
         user=(0, 0),
         timeout=1200,

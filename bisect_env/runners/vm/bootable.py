@@ -25,14 +25,15 @@ class Module:
 
     def info(self, key: str) -> list[str]:
         """The values of one key of its .modinfo section."""
-        return [value.decode() for value in re.findall(rb"(?<=\0)%s=([ -~]*)\0" % key.encode(), self.content)]
+        return [value.decode() for value in re.findall(rb"\0%s=([ -~]*)(?=\0)" % key.encode(), self.content)]
 
 
 @dataclass(frozen=True)
 class Bootable:
+    folder: Path
     image: Path
     release: str
-    modules: dict[str, Path]  # those that are not built in
+    modules: dict[str, str]  # those that are not built in, to their paths in the folder
     firmware: Path | None
 
     def with_dependencies(self, names: Iterable[str]) -> list[Module]:
@@ -48,7 +49,7 @@ class Bootable:
             if name in seen or name not in self.modules:
                 return
             seen.add(name)
-            module = Module(name, self._read(self.modules[name]))
+            module = Module(name, self._read(self.folder / self.modules[name]))
             for entry in module.info("depends") + [soft.partition("post:")[0] for soft in module.info("softdep")]:
                 for needed in re.split(r"[ ,]", entry):
                     visit(needed)
@@ -69,18 +70,18 @@ class Bootable:
 
 def find(folder: Path) -> Bootable:
     """Untestable when `folder` does not hold exactly one kernel."""
-    paths = [Path(name) for name, _ in files.walk(folder)]
-    candidates = (folder / path for path in sorted(paths) if _IMAGE.fullmatch(path.name))
+    paths = sorted(name.split("/") for name, _ in files.walk(folder))
+    candidates = (folder.joinpath(*path) for path in paths if _IMAGE.fullmatch(path[-1]))
     images = {release: image for image in candidates if (release := _release(image))}
     if len(images) != 1:
         found = f"several: {', '.join(images)}" if images else "none that can boot"
         raise Untestable(f"the layer of kernel-driver should hold one kernel, and holds {found}", _SHAPE)
     [(release, image)] = images.items()
     # A module that was built out of tree wins over the kernel's own, as it does for modprobe.
-    own = sorted((path for path in paths if release in path.parts), key=lambda path: "kernel" not in path.parts)
-    modules = {match[1].replace("-", "_"): folder / path for path in own if (match := _MODULE.fullmatch(path.name))}
+    own = sorted((path for path in paths if release in path), key=lambda path: "kernel" not in path)
+    modules = {match[1].replace("-", "_"): "/".join(path) for path in own if (match := _MODULE.fullmatch(path[-1]))}
     firmware = next(filter(Path.is_dir, (folder / "usr/lib/firmware", folder / "lib/firmware")), None)
-    return Bootable(image, release, modules, firmware)
+    return Bootable(folder, image, release, modules, firmware)
 
 
 def _release(image: Path) -> str | None:

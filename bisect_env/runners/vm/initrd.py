@@ -19,9 +19,12 @@ def make(cache: Path, kernel: Bootable, module: str | None, pci_ids: Sequence[st
     loaded = {each.name for each in base}
     gpu = [each for each in kernel.with_dependencies([module] if module else []) if each.name not in loaded]
 
+    # For each module that has them. A text console on the GPU would cost time, and be a second client of it.
+    options = {"fbdev_emulation": "0", "force_probe": ",".join(pci_ids)}
+
     def line(each: Module) -> str:
-        forced = pci_ids and any(parameter.startswith("force_probe:") for parameter in each.info("parm"))
-        return f"{each.name} {'force_probe=' + ','.join(pci_ids) if forced else ''}\n"
+        known = {parameter.partition(":")[0] for parameter in each.info("parm")}
+        return f"{each.name} {' '.join(f'{key}={value}' for key, value in options.items() if value and key in known)}\n"
 
     folders = ["dev", "proc", "sys", "host", "exchange", "modules", *(["firmware"] if pci_ids else [])]
     contents = {

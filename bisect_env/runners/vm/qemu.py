@@ -13,8 +13,12 @@ _HOST_FIRMWARE = Path("/lib/firmware")
 _HOST_BOOT = Path("/proc/sys/kernel/random/boot_id")
 _KVM_FAILS = "kvm-fails"
 
-# An oops ends the boot as a panic does, and a panic ends qemu. Only the kernel's worst lines reach the slow console.
-_KERNEL_OPTIONS = "console=ttyS0 earlyprintk=serial quiet panic=-1 oops=panic firmware_class.path=/firmware"
+_KERNEL_OPTIONS = (
+    "console=ttyS0 earlyprintk=serial quiet",  # only the kernel's worst lines reach the slow console
+    "oops=panic panic=-1",  # an oops ends the boot as a panic does, and a panic ends qemu
+    "cryptomgr.notests",  # the ciphers' self-tests are a fifth of an emulated boot
+    "firmware_class.path=/firmware",
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def arguments(machine: Machine, image: Path, firmware: Path | None, folder: Path
     argv += ["-accel", "kvm", "-cpu", "host"] if kvm else ["-accel", "tcg", "-cpu", "max,la57=off"]
     argv += ["-machine", "q35,sata=off,smbus=off", "-smp", str(cpus), "-m", f"{_memory(machine) >> 20}M"]
     argv += ["-kernel", str(image), "-initrd", str(folder / "initrd")]
-    argv += ["-append", f"{_KERNEL_OPTIONS} -- {(machine.module or '').replace('-', '_')}"]
+    argv += ["-append", " ".join((*_KERNEL_OPTIONS, "--", (machine.module or "").replace("-", "_")))]
     argv += _share("host", Path("/")) + _share("exchange", folder / "exchange", writable=True)
     if machine.device == VIRTIO_GPU:
         argv += ["-device", "virtio-gpu-pci"]
