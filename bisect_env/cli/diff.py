@@ -44,11 +44,11 @@ def command(
             first, second = inventory.public(first), inventory.public(second)
         found = inventory.differences(first, second)
         if matrix:
+            from bisect_env.inventory.separate import separating_matrix
             from bisect_env.layers import Store
 
-            from bisect_env.inventory.separate import separating_matrix
-
-            text = separating_matrix(first, second, found, Store(files.cache_folder(), on_event))
+            with Store(files.cache_folder(), on_event) as store:
+                text = separating_matrix(first, second, found, store)
         else:
             text = listing(first, second, found, (a, b))
     sys.stdout.write(text)

@@ -1,6 +1,6 @@
 """What an image or this host has installed: packages, each copy of a known component, and which would load."""
 
-from bisect_env.installed.copies import ECOSYSTEMS
+from bisect_env.installed.copies import ECOSYSTEMS, loaded, moving_with
 from bisect_env.installed.installation import LINK, Copy, Installation, Package
 from bisect_env.installed.releases import refines, release, release_of_file, runtime_of_build
 from bisect_env.installed.roots import in_image, on_host
@@ -12,6 +12,8 @@ __all__ = [
     "Installation",
     "Package",
     "in_image",
+    "loaded",
+    "moving_with",
     "on_host",
     "refines",
     "release",

@@ -109,3 +109,27 @@ def survey(tree: Tree, env: Mapping[str, str], *, whole: bool, python_first: boo
         unowned={path: tree.mark(path) or "" for path in loose},
         whole=whole,
     )
+
+
+def loaded(found: Installation, component: str) -> tuple[Copy, ...]:
+    """The copies that a program can get: more than one where two SONAMEs or two lookups lead to different ones."""
+    used = found.used(component)
+    others = found.components.get(component, ())[1:]
+    return (used, *(copy for copy in others if copy.found_by)) if used else ()
+
+
+def moving_with(found: Installation, component: str) -> set[str]:
+    """The keys of the packages that make up the loaded copies of a component, with the parts that it pins.
+
+    A package that only carries a copy, as torch might, is not among them.
+    """
+    known = catalog.COMPONENTS[component]
+    names = {*known.bundled, *known.companions}
+    owners = [found.packages[key] for copy in loaded(found, component) for key in copy.packages]
+    places = {(package.manager, package.prefix) for package in owners}
+    return {
+        key
+        for key, package in found.packages.items()
+        if (package.manager, package.prefix) in places
+        and (package.name in names or known.has_package(ECOSYSTEMS[package.manager], package.name))
+    }

@@ -13,7 +13,7 @@ WAYS = (
     PYTHON,
 )  # fmt: skip
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_DEFAULT_LIBRARIES = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
+DEFAULT_LIBRARIES = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib")
 _CACHE_MAGIC = b"glibc-ld.so.cache1.1"
 _X86_64 = 0x0303
 
@@ -62,7 +62,7 @@ def _library(tree: Tree, env: Mapping[str, str], cache: Mapping[str, str], name:
     places = {
         "LD_LIBRARY_PATH": listed(env, "LD_LIBRARY_PATH"),
         "ld.so.cache": [posixpath.dirname(cache[name])] if name in cache else [],
-        "system folders": _DEFAULT_LIBRARIES,
+        "system folders": DEFAULT_LIBRARIES,
     }
     return next(((way, path) for way, folders in places.items() if (path := _first(tree, folders, name))), None)
 

@@ -8,13 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from bisect_env.redact import MASK, redact
+from bisect_env.redact import MASK, redact, secret_variable
 
-_SECRET_NAME = re.compile(
-    r"TOKEN(?!IZER|S)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|COOKIE|APIKEY|ACCESSKEY|WEBHOOK"
-    r"|(?:^|_)(?:KEY|PASS|PWD|PW|PAT|AUTH|AUTHORIZATION|BEARER|JWT|DSN|SALT|SESSION|LICEN[CS]E|SIGNATURE)S?(?:_|$)",
-    re.IGNORECASE,
-)
 _PERSONAL_NAME = re.compile(r"(?:^|_)(?:USER|USERNAME|LOGNAME|LOGIN|HOSTNAME|HOST|EMAIL|MAIL|PROXY)$", re.IGNORECASE)
 _SECRET_VALUE = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA|AIza|eyJ)[\w-]{8}|PRIVATE KEY|\b(?i:bearer) "
@@ -35,9 +30,8 @@ def secret_file(path: str) -> bool:
 def variable(name: str, value: str) -> str:
     """An environment variable's value, or as much of it as may be shown."""
     shown = redact(value)
-    switch = value.lower() in ("", "0", "1", "true", "false", "on", "off")
-    named = _SECRET_NAME.search(name) or _PERSONAL_NAME.search(name)
-    return MASK if (named and not switch) or _SECRET_VALUE.search(shown) else shown
+    personal = _PERSONAL_NAME.search(name) and value not in ("", "0", "1")
+    return MASK if personal or secret_variable(name, value) or _SECRET_VALUE.search(shown) else shown
 
 
 def renamer(this_host: bool) -> Callable[[str], str]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from bisect_env import catalog, installed
-from bisect_env.installed import Copy, Installation, Package
+from bisect_env import catalog
+from bisect_env.installed import Copy, Installation, Package, loaded, moving_with
 from bisect_env.inventory.snapshot import Machine, Snapshot
 
 Kind = Literal["component", "env", "machine", "system", "package", "file"]
@@ -31,13 +31,6 @@ def movable(difference: Difference) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)) and not _PLACES.fullmatch(name)
 
 
-def loaded(found: Installation, component: str) -> tuple[Copy, ...]:
-    """The copies that a program can get: more than one where two SONAMEs or two lookups lead to different ones."""
-    used = found.used(component)
-    others = found.components.get(component, ())[1:]
-    return (used, *(copy for copy in others if copy.found_by)) if used else ()
-
-
 def _origin(found: Installation, copy: Copy) -> str:
     manager = found.packages[copy.packages[0]].manager if copy.packages else "no package"
     return f"{manager} in {copy.prefix}"
@@ -49,24 +42,6 @@ def _version(copy: Copy) -> str:
 
 def _bytes(copies: tuple[Copy, ...]) -> list[set[str]]:
     return [set(copy.libraries.values()) for copy in copies]
-
-
-def moving_with(found: Installation, component: str) -> set[str]:
-    """The keys of the packages that make up the loaded copies of a component, with the parts that it pins."""
-    known = catalog.COMPONENTS[component]
-    names = {*known.parts.values(), *known.support, *known.companions}
-    keys = {key for copy in loaded(found, component) for key in copy.packages}
-    places = {(found.packages[key].manager, found.packages[key].prefix) for key in keys}
-    keys = {key for key in keys if _is_part(found.packages[key], component, names)}
-    return keys | {
-        key for key, p in found.packages.items() if (p.manager, p.prefix) in places and _is_part(p, component, names)
-    }
-
-
-def _is_part(package: Package, component: str, names: set[str]) -> bool:
-    """Not so a package such as torch, which only carries a copy."""
-    ecosystem = installed.ECOSYSTEMS[package.manager]
-    return package.name in names or catalog.COMPONENTS[component].has_package(ecosystem, package.name)
 
 
 def _pins(found: Installation, keys: set[str]) -> dict[str, str]:
@@ -86,9 +61,9 @@ def _component(a: Installation, b: Installation, name: str) -> Difference | None
     if old and new and _origin(a, old[0]) != _origin(b, new[0]):
         notes.append(f"{_origin(a, old[0])} -> {_origin(b, new[0])}")
     before, after = _pins(a, moving_with(a, name)), _pins(b, moving_with(b, name))
-    for part, package in catalog.COMPONENTS[name].parts.items():
-        if package in before and package in after and before[package] != after[package]:
-            notes.append(f"with {part} {before[package]} -> {after[package]}")
+    for title, part in catalog.COMPONENTS[name].parts.items():
+        if (was := before.get(part.package)) and (now := after.get(part.package)) and was != now:
+            notes.append(f"with {title} {was} -> {now}")
     return Difference("component", name, versions[0], versions[1], "; ".join(notes))
 
 

@@ -18,7 +18,8 @@ _TITLES = {
 _NAME_WIDTH = 32
 
 
-def _change(difference: Difference) -> str:
+def change(difference: Difference) -> str:
+    """From A to B in words, with no secret."""
     a, b = difference.a, difference.b
     if difference.kind == "file":
         if a is None or b is None:
@@ -53,9 +54,9 @@ def listing(a: Snapshot, b: Snapshot, found: Sequence[Difference], names: tuple[
     rename = anonymous.renamer(this_host=False)
     lines = [f"A: {names[0]}", f"B: {names[1]}", ""]
     for kind, title in _TITLES.items():
-        if rows := [(rename(d.name), rename(_change(d)), rename(d.note)) for d in found if d.kind == kind]:
+        if rows := [(rename(d.name), rename(change(d)), rename(d.note)) for d in found if d.kind == kind]:
             width = min(max(len(row[0]) for row in rows), _NAME_WIDTH)
             lines.append(title)
-            lines += [f"  {name:{width}}  {change}" + (f"  ({note})" if note else "") for name, change, note in rows]
+            lines += [f"  {name:{width}}  {how}" + (f"  ({note})" if note else "") for name, how, note in rows]
             lines.append("")
     return "".join(f"{visible(line)}\n" for line in lines + _verdict(a, b, found))

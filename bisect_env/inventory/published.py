@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from bisect_env import catalog, elf
 from bisect_env.errors import InputError, MachineError
-from bisect_env.installed import refines
 from bisect_env.inventory.draft import Node, Range
 from bisect_env.layers import Store
 
@@ -21,50 +20,56 @@ class Choice:
 @dataclass(frozen=True)
 class Span:
     values: Node
-    reversed: bool  # the first end is the last value, so the matrix must name its ends
     count: int
+    backwards: bool = False  # the first end is the last value, so the matrix must name its ends
 
 
 def versions(store: Store, component: str) -> list[str]:
-    """The numbered releases, oldest first. Without a network, those that the catalog records."""
+    """The numbered releases, oldest first. None are known when the source does not answer."""
     try:
-        found = store.versions(component, None)
+        return store.versions(component)
     except (InputError, MachineError):
-        found = sorted(catalog.recorded_versions(component), key=elf.numbers)
-    known = catalog.COMPONENTS[component]
-    return [version for version in found if known.origin(version).series is None]
+        return []
 
 
 def choose(store: Store, component: str, version: str) -> Choice | None:
-    """The release itself, the newest that a partial version covers, or else the nearest. None if none is known."""
-    known = versions(store, component)
-    if catalog.COMPONENTS[component].origin(version).series:
-        with suppress(InputError, MachineError):
-            return Choice(store.resolve(component, None, version).name or version)
-        return None
-    if version in known:
-        return Choice(version)
-    if covered := [one for one in known if refines(one, version)]:
-        return Choice(covered[-1], f"inferred: {covered[-1]} is the newest release of {version}")
-    if not known:
-        return Choice(version, "not checked, since its source did not answer")
+    """The release itself, the newest that a partial version covers, or else the nearest."""
+    try:
+        value = str(store.resolve(component, None, version).name)
+        return Choice(value, None if value == version else f"{value} is inferred, as the newest release of {version}")
+    except MachineError:
+        return Choice(version, "not looked up, since its source did not answer")
+    except InputError:
+        known = [] if catalog.COMPONENTS[component].origin(version).series else versions(store, component)
+
     # Distributions build tags that the vendor never packaged, and sources drop old releases.
-    wanted = elf.numbers(version)
-
     def distance(one: str) -> list[int]:
-        return [abs(x - y) for x, y in zip((*elf.numbers(one), 0, 0, 0), (*wanted, 0, 0, 0)[:4], strict=False)]
+        pairs = zip(*((*elf.numbers(it), 0, 0, 0)[:4] for it in (one, version)), strict=True)
+        steps = [mine - wanted for mine, wanted in pairs]
+        sign = next((1 if step > 0 else -1 for step in steps if step), 1)
+        return [sign * step for step in steps]
 
-    nearest = min(reversed(known), key=distance)
-    return Choice(nearest, f"inferred: {version} is not published, and {nearest} is the nearest release")
+    nearest = min(known, key=distance, default=None)
+    return Choice(nearest, f"{nearest} is inferred, as the nearest to the unpublished {version}") if nearest else None
+
+
+def age(version: str) -> tuple[int, ...]:
+    """A nightly build counts as newer than the releases of its year, which branch off long before they appear."""
+    numbers = elf.numbers(version)
+    return (numbers[0], 99, *numbers[1:]) if version.startswith("nightly") else numbers
 
 
 def span(store: Store, component: str, first: str, last: str) -> Span:
     """Two values with the published ones between them, oldest first."""
     if first == last:
-        return Span(first, False, 1)
-    known = versions(store, component)
-    if first not in known or last not in known:
-        return Span([first, last], False, 2)
-    low, high = sorted((known.index(first), known.index(last)))
-    values = Range(f"{known[low]}..{known[high]}") if high - low > 1 else [known[low], known[high]]
-    return Span(values, known[low] != first, high - low + 1)
+        return Span(first, 1)
+    ends = sorted((first, last), key=age)
+    if len({end.startswith("nightly") for end in ends}) == 1:
+        with suppress(InputError, MachineError):
+            if (count := len(store.between(component, None, *ends))) > 2:
+                return Span(Range("..".join(ends)), count, ends[0] != first)
+        return Span(ends, 2, ends[0] != first)
+    inside = [one for one in versions(store, component) if age(ends[0]) <= age(one) <= age(ends[1])]
+    releases = Range(f"{inside[0]}..{inside[-1]}") if len(inside) > 1 else None
+    values = [end if end.startswith("nightly") else releases or end for end in ends]
+    return Span(values, max(len(inside), 1) + 1, ends[0] != first)

@@ -64,7 +64,7 @@ def _released(store: Store, name: str, sides: Sequence[Snapshot]) -> tuple[Entry
     if values[0] is None or values[1] is None:
         return Entry(name, values, remarks), {}
     span = published.span(store, name, values[0], values[1])
-    return Entry(name, span.values, remarks), {"baseline": values[0], "candidate": values[1]} if span.reversed else {}
+    return Entry(name, span.values, remarks), {"baseline": values[0], "candidate": values[1]} if span.backwards else {}
 
 
 def _hardware(sides: Sequence[Snapshot], found: Sequence[Difference]) -> list[Entry]:
