@@ -17,6 +17,7 @@ from bisect_env.attribution.scale import Open, Scale
 from bisect_env.attribution.space import Point, apart, blend, moved, span
 
 DOUBT = 0.015  # left in a whole cause when its search stops
+_ALONE = 0.03  # the doubt with which some changes are taken not to fail without a further one
 _MOST_MIXES = 48  # untestable ones, before the factors between two stacks are called tied
 _MOST_CONSIDERED = 2000
 
@@ -58,7 +59,10 @@ class Explainer:
         base, top, known = passing, failing, {failing}
         steps: list[Step] = []
         while base != top:
-            found = self._narrow(base, top, known, first_fails=0.6 if steps else 0.15)
+            # A lucky pass here would send the search through the versions of a factor that plays no part.
+            if steps and not self.ledger.blocked(base) and self.scale.fails(base, known, _ALONE):
+                return Flip(base, tuple(steps), frozenset(known))
+            found = self._narrow(base, top, known)
             if found.failing is None:
                 return None
             top = found.failing
@@ -69,11 +73,11 @@ class Explainer:
             base = blend(base, top, steps[-1].axes)
         return Flip(top, tuple(steps), frozenset(known)) if steps else None
 
-    def _narrow(self, low: Point, high: Point, known: set[Point], first_fails: float) -> Boundary:
+    def _narrow(self, low: Point, high: Point, known: set[Point]) -> Boundary:
         """Two stacks between `low` and `high` that differ in one factor, or in as few as can be tested."""
         if len(apart(low, high)) == 1 and self.ledger.judged(low) and not self.scale.leans(low):
             return Boundary(low, high)
-        found = locate(self.ledger, self.scale, self._corners(low, high), known, first_fails=first_fails)
+        found = locate(self.ledger, self.scale, self._corners(low, high), known)
         while found.passing and found.failing and len(apart(found.passing, found.failing)) > 1:
             known.update(found.beyond)
             mix = self._testable_mix(found.passing, found.failing)

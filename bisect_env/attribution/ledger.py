@@ -142,6 +142,11 @@ class Ledger:
     def judged(self, point: Point) -> int:
         return sum(self.counts(point))
 
+    def ends_in_turn(self) -> list[Point]:
+        """The end with fewer trials first. They take turns as A B B A, so that nothing periodic keeps to one."""
+        last = self.readings[-1][0] if self.readings else None
+        return sorted((self.space.baseline, self.space.candidate), key=lambda end: (self.judged(end), end != last))
+
     def good(self, point: Point) -> bool:
         """Whether a stack can serve as a control."""
         tally = self.tally(point)

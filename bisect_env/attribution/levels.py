@@ -205,7 +205,7 @@ class Levels:
         ledger = self._ledger
         baseline, candidate = ledger.space.baseline, ledger.space.candidate
         other = baseline if self.reference == candidate else candidate
-        behind = sorted((baseline, candidate), key=ledger.judged)
+        behind = ledger.ends_in_turn()
         fewest, level = ledger.judged(behind[0]), self._level([other])
         enough = fewest >= _MOST_AT_AN_END
         beyond = level.above(self._tolerance) if level else 0.0
@@ -215,10 +215,10 @@ class Levels:
             raise Open(behind[0])
         return Ends()
 
-    def fails(self, point: Point, known: Collection[Point] = ()) -> bool:
+    def fails(self, point: Point, known: Collection[Point] = (), doubt: float = 0.12) -> bool:
         runs = self._ledger.judged(point)
         odds = self._line_odds([[point]], known).get(0, 0.0)
-        if odds <= -2:
+        if odds <= math.log(doubt):
             return False
         if odds >= 3 and self._worse(self._level([point]), 0.02) and (known or runs > 1):
             return True

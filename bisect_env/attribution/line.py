@@ -15,8 +15,8 @@ from bisect_env.attribution.ledger import Ledger
 from bisect_env.attribution.scale import Floats, Group, Open, Scale
 from bisect_env.attribution.space import Point, apart
 
-LEAD = 0.15  # the doubt at which a boundary is good enough to follow up; only the last line of a search must be sure
-_NO_BOUNDARY = 0.003  # the most chance that a confirmed boundary may leave for there being none on the line at all
+LEAD = 0.25  # the doubt at which a boundary is good enough to follow up; only the last line of a search must be sure
+_NO_BOUNDARY = 0.001  # the most chance that a confirmed boundary may leave for there being none on the line at all
 _UNCONFIRMED = 0.9  # the most confidence that a pair gets without repeats of its own
 _OPTIONS = 24
 

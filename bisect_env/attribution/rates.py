@@ -6,6 +6,7 @@ much, and a pass says only as much as the failures seen so far were reliable.
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -40,6 +41,18 @@ def _grid(declared: float | None) -> tuple[Floats, Floats, Floats]:
 class Rates:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        p, q, prior = _grid(ledger.probe.flaky)
+        self._p, self._q = p, q
+        self._if_failing, self._if_passing = np.log([p, 1 - p]), np.log([q, 1 - q])
+        repeated = Counter(counts for counts in map(ledger.counts, ledger.tallies) if sum(counts) > 1)
+        self._steady = not any(map(all, repeated))
+        self._background = prior + sum(times * self._either(counts) for counts, times in repeated.items())
+
+    def _either(self, counts: tuple[int, int]) -> Floats:
+        """What a repeated stack says of the rates when it may be on either side: every line learns from all others."""
+        if sum(counts) < 2:
+            return np.zeros_like(self._p)
+        return np.asarray(np.maximum(counts @ self._if_failing, counts @ self._if_passing))
 
     @property
     def bug(self) -> str | None:
@@ -52,7 +65,7 @@ class Rates:
     def ends(self) -> Ends:
         ledger = self._ledger
         first, second = ledger.space.baseline, ledger.space.candidate
-        behind = sorted((first, second), key=ledger.judged)
+        behind = ledger.ends_in_turn()
         fewest = ledger.judged(behind[0])
         failing = [end for end in (first, second) if ledger.counts(end)[0]]
 
@@ -78,7 +91,7 @@ class Rates:
             raise Open(*(end for end in behind if ledger.judged(end) < ledger.runs))
         return Ends(failing=bool(failing) and self.leans(first))
 
-    def fails(self, point: Point, known: Collection[Point] = ()) -> bool:
+    def fails(self, point: Point, known: Collection[Point] = (), doubt: float = 0.12) -> bool:
         ledger = self._ledger
         failures, passes = ledger.counts(point)
         if failures and not passes:
@@ -93,7 +106,7 @@ class Rates:
         if not passes:
             raise Open(point)
         if passes < ledger.patience and (
-            self._chance(point, known) > 0.12 if known else ledger.probe.flaky and passes < ledger.runs
+            self._chance(point, known) > doubt if known else ledger.probe.flaky and passes < ledger.runs
         ):
             raise Open(point)
         return False
@@ -106,12 +119,10 @@ class Rates:
         return float(self.weigh([[point]], _EVEN, known).mass[0])
 
     def sides(self, groups: Sequence[Group], known: Collection[Point]) -> dict[int, bool] | None:
+        if not self._steady:
+            return None
         counts = self._counts(groups)
-        if any(failures and passes for failures, passes in counts.values()):
-            return None
-        if any(self._ledger.counts(point)[1] for point in known):
-            return None
-        return {index: failures > 0 for index, (failures, _) in counts.items()}
+        return None if any(map(all, counts.values())) else {at: failures > 0 for at, (failures, _) in counts.items()}
 
     def _counts(self, groups: Sequence[Group]) -> dict[int, tuple[int, int]]:
         counts: dict[int, tuple[int, int]] = {}
@@ -124,22 +135,23 @@ class Rates:
         return counts
 
     def weigh(self, groups: Sequence[Group], prior: Floats, known: Collection[Point]) -> Posterior:
-        p, q, log_prior = _grid(self._ledger.probe.flaky)
+        ledger = self._ledger
         below = np.zeros((len(groups) + 1, 2))  # failures and passes of the groups under each boundary
         for index, counts in self._counts(groups).items():
             below[index + 1] = counts
         below = below.cumsum(axis=0)
         above = below[-1] - below
-        if known:
-            own = {point for group in groups for point in group}
-            above += self._counts([[point for point in known if point not in own]]).get(0, (0, 0))
+        own = {point for group in groups for point in group if point in ledger.tallies}
+        above += self._counts([[point for point in known if point not in own]]).get(0, (0, 0))
+        placed = Counter(counts for counts in map(ledger.counts, own.union(known)) if sum(counts) > 1)
+        rates = self._background - sum(times * self._either(counts) for counts, times in placed.items())
 
-        logs = above @ np.log([p, 1 - p]) + below @ np.log([q, 1 - q]) + log_prior
+        logs = above @ self._if_failing + below @ self._if_passing + rates
         joint = np.exp(logs - logs.max()) * prior[:, None]
         joint /= joint.sum()
         mass = joint.sum(axis=1)
         floor = np.maximum(mass, 1e-300)
-        p_at, q_at = joint @ p / floor, joint @ q / floor
+        p_at, q_at = joint @ self._p / floor, joint @ self._q / floor
 
         def expected(if_failing: Floats, if_passing: Floats) -> Floats:
             """For each group, the mean over the boundaries: those up to it make it a failing one."""
@@ -151,8 +163,7 @@ class Rates:
         return Posterior(mass, gains, spent=below[-1].sum() >= (30 + 10 * math.log2(len(groups))) / contrast)
 
     def lacking(self, passing: Point, failing: Point) -> list[Point]:
-        seen = ((failing, self._ledger.counts(failing)[0]), (passing, self._ledger.counts(passing)[1]))
-        return [point for point, count in seen if count < 2]
+        return [failing] * (self._ledger.counts(failing)[0] < 2) + [passing] * (self._ledger.counts(passing)[1] < 3)
 
     def effect(self, passing: Point, failing: Point) -> Effect | None:
         return None

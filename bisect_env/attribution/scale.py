@@ -59,8 +59,8 @@ class Scale(Protocol):
     def ends(self) -> Ends:
         """Raises Open until the two ends are told apart or seen to be alike."""
 
-    def fails(self, point: Point, known: Collection[Point] = ()) -> bool:
-        """Whether one testable stack fails, well enough to go on with. Raises Open until then."""
+    def fails(self, point: Point, known: Collection[Point] = (), doubt: float = 0.12) -> bool:
+        """Whether one testable stack fails, well enough to go on with. Raises Open until a pass leaves only `doubt`."""
 
     def leans(self, point: Point) -> bool:
         """The best guess at whether a tried stack fails."""
