@@ -86,6 +86,7 @@ _TABLE = (
             _SHELL + "with_dpctl kernel",
             _SHELL + 'gxx "$PROBE_DIR/assemble.cpp" -o "$BUILD_DIR/assemble" && '
             '"$BUILD_DIR/assemble" step.spvasm "$BUILD_DIR/step.spv"',
+            env={"DPCTL_VERBOSITY": "warning"},  # or dpctl keeps the driver's error codes to itself
             needs=("dpctl",),
             builds_with=(),
             executes=True,

@@ -1,5 +1,6 @@
 // Is each aspect of $PROBE_ASPECT advertised?
 #include <map>
+#include <set>
 
 #include "device.hpp"
 
@@ -14,11 +15,17 @@ static const std::map<std::string, int> kAspects = {
 #include <sycl/info/aspects_deprecated.def>
 };
 
+// libsycl works these out from what a GPU is. For the others it asks the driver, which the OpenCL stand-in is not.
+static const std::set<std::string> kFromIdentity = {"ext_intel_matrix", "ext_intel_device_id", "gpu", "cpu",
+                                                    "accelerator"};
+
 int main() {
   const auto wanted = lines(variable("PROBE_ASPECT"));
   if (wanted.empty()) untestable("no aspect was named");
-  for (const auto &name : wanted)
+  for (const auto &name : wanted) {
     if (!kAspects.count(name)) untestable("this libsycl knows no aspect ", name);
+    if (only_identity() && !kFromIdentity.count(name)) untestable("only a driver can tell ", name, kAddDriver);
+  }
 
   return on_device([&](const sycl::device &device) {
     std::vector<std::string> missing;

@@ -10,6 +10,10 @@
 
 namespace probe {
 
+// A virtual GPU with no compute-runtime in the stack states what it is, and nothing of what it can do.
+inline bool only_identity() { return variable("BISECT_ENV_STAND_IN") == "opencl"; }
+constexpr const char *kAddDriver = ", and this virtual GPU has none: add the factor compute-runtime";
+
 // A GPU that has gone missing must not be replaced by a CPU device that happens to be installed.
 inline sycl::device select_device() {
   const std::string wanted = variable("BISECT_ENV_DEVICE");

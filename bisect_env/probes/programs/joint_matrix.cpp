@@ -59,6 +59,7 @@ static void require_tile(const sycl::device &device) {
   const auto sizes = device.get_info<sycl::info::device::sub_group_sizes>();
   if (std::find(sizes.begin(), sizes.end(), kLanes) == sizes.end()) untestable("the device has no sub-group size 16");
   if (!has) return;
+  if (only_identity()) untestable("only a driver can compile the tile", kAddDriver);
   const auto tiles = device.get_info<experimental::info::device::matrix_combinations>();
   const auto fits = [](size_t wanted, size_t exact, size_t most) { return exact ? exact == wanted : wanted <= most; };
   for (const auto &tile : tiles)
@@ -88,7 +89,7 @@ int main() {
     const auto place = [&](const auto &values) {
       using T = typename std::decay_t<decltype(values)>::value_type;
       if (executes) return upload(queue, values);
-      return device.has(sycl::aspect::usm_device_allocations) ? allocate<T>(queue, values.size()) : nullptr;
+      return only_identity() ? nullptr : allocate<T>(queue, values.size());
     };
     int32_t *c = place(unwritten);
     try {
