@@ -101,7 +101,7 @@ def keyring_place(path: str) -> str:
 
 
 def _within(folder: str, command: str) -> str:
-    return f"cd {shlex.quote(folder)} || exit 125\n{command}"
+    return f"cd {shlex.quote(folder)} || exit 125\n{command}" if folder else command
 
 
 def _probe(probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
@@ -116,7 +116,7 @@ def _probe(probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
         written = {"use": probe.builtin, "name": probe.name != probe.builtin and probe.name, "with": options}
     else:
         written = {"name": probe.name, "build": probe.build and _within(start, probe.build)}
-        written |= {"run": _within(start, probe.run), "inputs": [start.partition("/")[0]]}
+        written |= {"run": _within(start, probe.run), "inputs": start.partition("/")[0]}
     if metric := probe.metric:
         written["metric"] = _given(asdict(metric)) | {"tolerance": f"{metric.tolerance * 100:.10g}%"}
     return _given(
@@ -125,7 +125,7 @@ def _probe(probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
             "fails_with": probe.fails_with,
             "must_print": probe.must_print,
             "must_not_print": probe.must_not_print,
-            "timeout": f"{probe.timeout:.10g}s",
+            "timeout": probe.timeout != Probe.timeout and f"{probe.timeout:.10g}s",
             "warmup": probe.warmup,
             "same_output": probe.same_output and asdict(probe.same_output),
             "flaky": probe.flaky and f"{probe.flaky * 100:.10g}%",

@@ -13,8 +13,7 @@ from bisect_env.model.layer import Artifact, Layer
 from bisect_env.redact import redact
 
 # No masked secret, nothing that a Dockerfile would expand, and no address that means another machine elsewhere.
-_PUBLIC = re.compile(r"https?://(?!localhost\b|127\.|0\.)[\w.-]+(:\d+)?/[\w%.+~:/=?&,-]+", re.ASCII)
-_MOST_DOWNLOADS = 100  # each is a step of a Dockerfile's stage, which has room for about 125
+_PUBLIC = re.compile(r"https?://(?!localhost\b|127\.|0\.)[\w.-]+(:\d+)?/[\w%.+~:/=,-]+", re.ASCII)
 _LARGEST_TEXT = 16 * 2**20
 # An archive's ending, to the programs that can each open it and the package that has the first.
 _OPENERS: dict[str, list[tuple[tuple[str, ...], str]]] = {
@@ -53,21 +52,17 @@ class Packed:
 
 
 def _download(artifact: Artifact) -> Download | None:
-    ending = next((ending for ending in _OPENERS if artifact.file_name.lower().endswith(ending)), None)
-    if (
-        artifact.url
-        and _PUBLIC.fullmatch(artifact.url)
-        and ending
-        and re.fullmatch("[0-9a-f]{64}", artifact.sha256 or "")
-    ):
-        return Download(artifact.url, str(artifact.sha256), ending)
-    return None
+    url, sha256 = artifact.url or "", artifact.sha256 or ""
+    ending = next((ending for ending in _OPENERS if url.endswith(ending)), None)
+    known = ending and _PUBLIC.fullmatch(url) and re.fullmatch("[0-9a-f]{64}", sha256)
+    return Download(url, sha256, ending) if ending and known else None
 
 
 def downloads(layer: Layer) -> tuple[Download, ...]:
-    """What a receiver can fetch of a layer: all of its published archives, or none."""
-    found = [_download(artifact) for artifact in layer.artifacts if artifact.url]
-    return tuple(filter(None, found)) if all(found) and len(found) <= _MOST_DOWNLOADS else ()
+    """What a receiver can fetch of a layer: all of its published archives, or none. They share one folder there."""
+    published = [artifact for artifact in layer.artifacts if artifact.url]
+    found = {download.url.rpartition("/")[2]: download for download in map(_download, published) if download}
+    return tuple(found.values()) if len(found) == len(published) else ()
 
 
 def pack(layer: Layer, folder: Path, *, offline: bool) -> Packed:

@@ -86,6 +86,8 @@ def _copy_inputs(pair: Pair, folder: Path) -> tuple[str, dict[str, str], list[st
         for path, state in plan.inputs.get(pair.probe.name, {}).items()
         if path != plan.file and not any(Path(path).is_relative_to(data) for data in plan.data.values())
     }
+    if not recorded:
+        return "", {}, []
     # Inputs from beside the matrix's folder keep their way from it.
     top = os.path.commonpath([plan.folder, *(Path(path).parent for path in recorded)])
     start = Path("probe", os.path.relpath(plan.folder, top))

@@ -80,15 +80,16 @@ def of_the_host(pair: Pair, name: str) -> list[str]:
 
 
 def write(pair: Pair, side: Side, folder: Path, start: str) -> None:
-    """`start` is the matrix's folder, within the reproducer's `probe`."""
+    """`start` is the matrix's folder, within the reproducer's `probe`; it is empty if the probe has no inputs."""
     assembly, home = side.assembly, folder / side.name
+    cwd = PurePosixPath(assembly.run.cwd, *PurePosixPath(start).parts[1:])
 
     def script(launch: Launch) -> str:
         given = side.base.image.env
         env = {name: value for name, value in launch.env.items() if given.get(name) != value}
         return templates.render(
             "launch.sh",
-            folder=PurePosixPath(launch.cwd, *PurePosixPath(start).parts[1:]),
+            folder=cwd,
             command=launch.command,
             env=data_places(pair.evidence.plan) | env,
             unset=[name for name in given if name not in launch.env],
@@ -101,6 +102,7 @@ def write(pair: Pair, side: Side, folder: Path, start: str) -> None:
     layers = assembly.layers
     placing = templates.render(
         "place.sh",
+        start=cwd,
         covers={path: f"{CONTAINED}/layers/{name}/{it}" for name in layers for path, it in layers[name].covers.items()},
         hides=[path for layer in layers.values() for path in layer.hides],
         absent=[glob for component in absent for glob in component.own],
@@ -113,4 +115,6 @@ def write(pair: Pair, side: Side, folder: Path, start: str) -> None:
     if pair.probe.same_output:
         baseline, _ = pair.evidence.ends()
         files.write(home / "expected", redact((baseline and baseline.trial.signs.stdout) or ""))
-    files.write(folder / f"Dockerfile.{side.name}", templates.render("Dockerfile", side=side, pair=pair))
+    files.write(
+        folder / f"Dockerfile.{side.name}", templates.render("Dockerfile", side=side, pair=pair, has_inputs=bool(start))
+    )

@@ -58,8 +58,8 @@ class Evidence:
 
     @cached_property
     def row_numbers(self) -> dict[tuple[str | None, Stack], int]:
-        """Where the table shows a factor moved to a stack."""
-        return {(row.changed, row.stack): number for number, row in enumerate(self.finding.rows)}
+        """Where the table first shows a factor moved to a stack."""
+        return {(row.changed, row.stack): number for number, row in reversed(list(enumerate(self.finding.rows)))}
 
     def pair(self, change: Change) -> tuple[Judged, Judged]:
         """The passing and the failing trial."""
@@ -79,6 +79,14 @@ class Evidence:
     def moved(self, one: Stack, other: Stack) -> tuple[str, ...]:
         """The factors that differ, less those that only followed."""
         return tuple(name for name in one.differences(other) if self.plan.factor(name).follows is None)
+
+    @cached_property
+    def free(self) -> tuple[str, ...]:
+        return tuple(factor.name for factor in self.plan.factors if factor.free)
+
+    def label(self, stack: Stack) -> tuple[str, ...]:
+        """The factors by which to tell a stack: all that can move if they are few, else those off the baseline."""
+        return self.free if len(self.free) <= 5 else self.moved(self.plan.baseline, stack)
 
     def along(self, factor: str, through: Stack) -> Iterator[tuple[str | None, list[Judged]]]:
         """Each value of `factor` with its trials, while all else stays as in `through`."""

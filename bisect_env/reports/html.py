@@ -86,19 +86,18 @@ def finding(found: Finding, report: Report, cautions: Iterable[Block] = (), pref
 
 
 def _entries(evidence: Evidence) -> Iterator[_Entry]:
-    free = [factor.name for factor in evidence.plan.factors if factor.free]
     labels = {}
     for stack in evidence.by_stack:
-        names = free if len(free) <= 6 else evidence.moved(evidence.plan.baseline, stack)
+        names = evidence.label(stack)
         words = [f"{name}={shown(stack[name])}" for name in names[:6]] + (["..."] if names[6:] else [])
         labels[stack] = ", ".join(words) or "the baseline"
     outputs: dict[tuple[str, str], int] = {}
-    witnesses: dict[tuple[int, object], int] = {}
+    witnesses: dict[tuple[object, ...], int] = {}
     for judged in evidence.finding.trials:
         trial = judged.trial
         yield _Entry(
             judged,
             labels[trial.stack],
             outputs.setdefault((trial.observation.stdout, trial.observation.stderr), trial.id),
-            witnesses.setdefault((id(trial.witness), trial.stack), trial.id),
+            witnesses.setdefault((id(trial.witness), trial.stack, *trial.signs.facts.items()), trial.id),
         )

@@ -25,9 +25,9 @@ def stream(report: Report) -> Iterator[str]:
             "name": redact(report.plan.name),
             "state": report.state,
             "virtual": virtual(report.plan),
-            "ran": _clean(outline.places(report)),
-            "notes": _clean(report.plan.notes),
-            "plan": _clean(_plan(report.plan)),
+            "ran": clean(outline.places(report)),
+            "notes": clean(report.plan.notes),
+            "plan": clean(_plan(report.plan)),
             "probes": [finding(each, report.plan) for each in report.probes],
         }
     )
@@ -55,14 +55,14 @@ def _pieces(value: Any, indent: str, expand: bool, key: str = "") -> Iterator[st
         yield json.dumps(value, allow_nan=False)
 
 
-def _clean(value: Any) -> Any:
+def clean(value: Any) -> Any:
     """Without credentials, and without the numbers that JSON lacks."""
     if isinstance(value, str):
         return redact(value)
     if isinstance(value, dict):
-        return {redact(name): _clean(item) for name, item in value.items()}
+        return {redact(name): clean(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_clean(item) for item in value]
+        return [clean(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -91,7 +91,7 @@ def _plan(plan: Plan) -> Data:
 def finding(found: Finding, plan: Plan) -> Data:
     """One entry of `probes`. Trials share their stacks and witnesses, so change none of them."""
     evidence = Evidence(found, plan)
-    entry: Data = _clean(
+    entry: Data = clean(
         {
             "name": found.name,
             "summary": sentences.headline(evidence),
@@ -115,7 +115,7 @@ def finding(found: Finding, plan: Plan) -> Data:
             ],
         }
     )
-    stacks = {stack: _clean(dict(stack)) for stack in (*evidence.by_stack, *(row.stack for row in found.rows))}
+    stacks = {stack: clean(dict(stack)) for stack in (*evidence.by_stack, *(row.stack for row in found.rows))}
     witnesses = {id(judged.trial.witness): judged.trial.witness for judged in found.trials}
     libraries: dict[object, Data] = {}
     seen = {key: _witness(witness, libraries) for key, witness in witnesses.items()}
@@ -143,7 +143,7 @@ def _change(evidence: Evidence, change: Change) -> Data:
 
 def _row(row: Row, stacks: dict[Stack, Data]) -> Data:
     said = {"outcome": row.outcome, "agreeing": row.agreeing, "trials": row.trials, "metric": row.metric}
-    return {"changed": _clean(row.changed), "stack": stacks[row.stack], **_clean({**said, "note": row.note})}
+    return {"changed": clean(row.changed), "stack": stacks[row.stack], **clean({**said, "note": row.note})}
 
 
 def _trial(judged: Judged, stacks: dict[Stack, Data], witness: Data) -> Data:
@@ -164,13 +164,13 @@ def _trial(judged: Judged, stacks: dict[Stack, Data], witness: Data) -> Data:
         "notes": trial.signs.notes,
         "facts": trial.signs.facts,
     }
-    return {"id": trial.id, "stack": stacks[trial.stack], **_clean(said), "witness": witness}
+    return {"id": trial.id, "stack": stacks[trial.stack], **clean(said), "witness": witness}
 
 
 def _witness(witness: Witness, libraries: dict[object, Data]) -> Data:
     for library in witness.libraries:
         if library not in libraries:
-            libraries[library] = _clean({"path": library.path, "sha256": library.sha256, "owner": library.owner})
+            libraries[library] = clean({"path": library.path, "sha256": library.sha256, "owner": library.owner})
     said = {
         "host": witness.host,
         "gpu": witness.gpu,
@@ -188,4 +188,4 @@ def _witness(witness: Witness, libraries: dict[object, Data]) -> Data:
         "system": witness.system,
         "checks": witness.checks,
     }
-    return {**_clean(said), "libraries": [libraries[library] for library in witness.libraries]}
+    return {**clean(said), "libraries": [libraries[library] for library in witness.libraries]}

@@ -1,5 +1,6 @@
 """What every format for people says, as blocks: of a finding, and of the run as a whole."""
 
+import re
 from collections.abc import Iterator
 
 from bisect_env.model.launch import HOST
@@ -10,6 +11,8 @@ from bisect_env.reports.document import Block, Paragraph, Verbatim, listed
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import counted, excerpt, series, shown, stopped
 
+_TOLD = re.compile(r"^bisect-env (note|fact): .*\n?", re.MULTILINE)  # lines that have a list of their own
+_FOLDERS = re.compile(r"(?<= )[$/]\S*/")  # of a path; the witness has it whole
 _STATES = {
     "paused": "The run is paused until the host is changed, so this is not its last word. The same command resumes it.",
     "interrupted": "The run was interrupted, so this is not its last word. The same command resumes it.",
@@ -70,13 +73,18 @@ def answer(evidence: Evidence) -> list[Block]:
     else:
         each = [" ".join([sentences.described(evidence, cause), *_about(evidence, cause)]) for cause in finding.causes]
         said += listed("Causes", each, most=40)
-    said += [
-        Paragraph(f"Tied: {series(group)} could not be moved apart, so no one of them is named.")
-        for group in finding.tied
-    ]
+    said += [Paragraph(_tie(evidence, group)) for group in finding.tied]
     if finding.next:
         said.append(Paragraph(f"Next: {stopped(finding.next)}", "strong"))
     return said
+
+
+def _tie(evidence: Evidence, group: tuple[str, ...]) -> str:
+    named = [name for name in group if evidence.finding.factors.get(name) == "cause"]
+    others = [name for name in group if name not in named]
+    if named and others:
+        return f"Tied: {series(others)} moved with {series(named)}, and may be what really decides."
+    return f"Tied: {series(group)} could not be moved apart, so no one of them is named."
 
 
 def _about(evidence: Evidence, cause: Cause) -> Iterator[str]:
@@ -97,7 +105,7 @@ def support(evidence: Evidence, width: int, output_lines: int) -> list[Block]:
     return [
         *rows.table(evidence, width),
         *_proof(evidence),
-        *listed("Factors with no row", _rowless(evidence), most=30),
+        *listed("Other factors", _rowless(evidence), most=30),
         *_one_sided(evidence),
         *_untestable(evidence),
         *listed("The probe notes", notes),
@@ -116,8 +124,7 @@ def _proof(evidence: Evidence) -> list[Block]:
     said += [
         f"{change.factor} {shown(change.passing)} / {shown(change.failing)}: {moved}."
         for change in evidence.changes
-        if (moved := sentences.co_changes(change))
-        and (change.factor, rows.marked(evidence, change)) not in evidence.row_numbers
+        if (moved := sentences.co_changes(change)) and rows.marked(evidence, change) is None
     ]
     return [Paragraph(" ".join(said))] if said else []
 
@@ -126,6 +133,7 @@ def _rowless(evidence: Evidence) -> list[str]:
     """The verdicts that neither the table nor the list of what was never varied gives."""
     finding = evidence.finding
     told = {row.changed for row in {row.changed: row for row in finding.rows}.values() if row.outcome != "untestable"}
+    told.update(name for group in finding.tied for name in group)
     by_verdict: dict[str, list[str]] = {}
     for name, verdict in finding.factors.items():
         if verdict not in ("held", "cause") and name not in told:
@@ -138,7 +146,7 @@ def _one_sided(evidence: Evidence) -> list[Block]:
     entries = [
         f"{change.factor}: {entry}" if several else entry for change in evidence.changes for entry in change.one_sided
     ]
-    return listed("Seen in only one trial of the pair", entries, most=8)
+    return listed("Seen in only one trial of the pair", [_FOLDERS.sub("", entry) for entry in entries], most=8)
 
 
 def _untestable(evidence: Evidence) -> list[Block]:
@@ -156,7 +164,7 @@ def _untestable(evidence: Evidence) -> list[Block]:
         if reason not in in_rows and reason not in told:
             trial = group[0].trial
             blamed = trial.obstacle.factors if trial.obstacle else ()
-            names = blamed or evidence.moved(evidence.plan.baseline, trial.stack)
+            names = blamed or evidence.label(trial.stack)
             stack = series((f"{name}={shown(trial.stack.get(name))}" for name in names), most=4) or "the baseline"
             more = f" and {counted(len(group) - 1, 'more trial')}" if len(group) > 1 else ""
             entries.append(f"{stack} (trial {trial.id}{more}): {reason}")
@@ -194,7 +202,7 @@ def _failure(evidence: Evidence, count: int) -> list[Block]:
     seen = set()
     for judged in telling(evidence):
         trial = judged.trial
-        streams = (trial.observation.stdout, trial.observation.stderr)
+        streams = (_TOLD.sub("", each) for each in (trial.observation.stdout, trial.observation.stderr))
         text = "\n".join(excerpt(each, count, trial.signs.failure_line) for each in streams if each.strip())
         if text and text not in seen:
             seen.add(text)

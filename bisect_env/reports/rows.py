@@ -1,10 +1,9 @@
 """The single-variable table, laid out for the width that there is."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from bisect_env.model.report import Change, Row
-from bisect_env.model.stack import Stack
 from bisect_env.reports import sentences
 from bisect_env.reports.document import Block, Cell, Paragraph, Table
 from bisect_env.reports.evidence import Evidence
@@ -21,8 +20,9 @@ def table(evidence: Evidence, width: int) -> list[Block]:
     rows = evidence.finding.rows
     if not rows:
         return []
-    free = [factor.name for factor in evidence.plan.factors if factor.free]
-    named = [factor.name for factor in evidence.plan.factors if factor.free or (factor.declared and not factor.follows)]
+    free = list(evidence.free)
+    held = {it.name for it in evidence.plan.factors if it.kind == "component" and it.declared and not it.follows}
+    named = [factor.name for factor in evidence.plan.factors if factor.free or factor.name in held]
     lines = list(_lines(evidence))
     fixed = _widest(_changed(line[0]).text for line in lines) + _widest(line[2].text for line in lines)
     room = width - fixed - min(_NOTE_WIDTH, _widest(line[3].text for line in lines))
@@ -102,17 +102,16 @@ def _result(evidence: Evidence, run: Sequence[Row]) -> Cell:
 
 
 def _noted(evidence: Evidence) -> Iterator[tuple[Row, str]]:
-    """Each row with what to say of it. A factor's verdict is said once, on its last row."""
+    """Each row with what to say of it. A factor's verdict stands on the last of its rows that follow each other."""
     finding = evidence.finding
-    last = {row.changed: row for row in finding.rows}
-    causes = {(change.factor, marked(evidence, change)): change for change in evidence.changes}
-    for row in finding.rows:
-        verdict = finding.factors.get(row.changed or "")
+    causes = {marked(evidence, change): change for change in evidence.changes}
+    for number, (row, after) in enumerate(zip_longest(finding.rows, finding.rows[1:])):
+        verdict = finding.factors.get(row.changed or "", "cause")
         said = obstacle(evidence, row)
-        if cause := causes.get((row.changed or "", row.stack)):
+        if cause := causes.get(number):
             moved = sentences.co_changes(cause)
             said = f"cause ({moved})" if moved else "cause"
-        elif row.outcome != "untestable" and verdict and verdict != "cause" and last[row.changed] is row:
+        elif row.outcome != "untestable" and verdict != "cause" and not (after and after.changed == row.changed):
             said = verdict_of(evidence, row.changed or "")
         yield row, row.note if said in row.note else "; ".join(filter(None, (said, row.note)))
 
@@ -122,11 +121,14 @@ def verdict_of(evidence: Evidence, factor: str) -> str:
     return evidence.finding.factors[factor] + (f": {remark}" if remark else "")
 
 
-def marked(evidence: Evidence, change: Change) -> Stack:
-    """The side of a pair whose row says `cause`: the one that the table reaches last."""
-    passing, failing = (judged.trial.stack for judged in evidence.pair(change))
-    order = evidence.row_numbers
-    return failing if order.get((change.factor, failing), -1) > order.get((change.factor, passing), -1) else passing
+def marked(evidence: Evidence, change: Change) -> int | None:
+    """The number of the row that says `cause`: where the table first shows the second side of the pair."""
+    stacks = [judged.trial.stack for judged in evidence.pair(change)]
+    numbers = [evidence.row_numbers.get((change.factor, stack)) for stack in stacks]
+    for number, other in zip(numbers, reversed(stacks), strict=True):
+        if number and evidence.finding.rows[number - 1].stack == other:
+            return number
+    return max(filter(None, numbers), default=None)
 
 
 def obstacle(evidence: Evidence, row: Row) -> str:

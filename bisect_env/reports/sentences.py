@@ -131,7 +131,8 @@ def confidence(cause: Cause) -> str:
 
 def co_changes(change: Change) -> str:
     """Rule 4: what moved with the change."""
-    untold = [name for name in change.co_changes if not any(name in detail for detail in change.details)]
+    told = {detail.partition(" ")[0] for detail in change.details}
+    untold = [name for name in change.co_changes if name.partition(" ")[0] not in told]
     if not change.co_changes:
         return "; ".join(change.details)
     return "with " + "; ".join([*([series(untold)] if untold else []), *change.details])

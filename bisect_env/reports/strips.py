@@ -35,7 +35,7 @@ class Strip:
 
 def strips(evidence: Evidence) -> Iterator[Strip]:
     """One for each factor that can move; a cause gets one for each stack in which it was shown."""
-    free = [factor.name for factor in evidence.plan.factors if factor.free]
+    free = evidence.free
     for name in free:
         changes = [change for change in evidence.changes if change.factor == name]
         stacks = [evidence.pair(change)[1].trial.stack for change in changes] or [_fullest(evidence, name)]
