@@ -34,10 +34,11 @@ def build(cache: Path, name: str, sources: Sequence[Path], flags: Sequence[str] 
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bisect-env-") as scratch:
         made = Path(scratch, name)
-        units = [source for source in sources if source.suffix == ".c"]
+        # g++ takes the language anew for each file.
+        units = [word for source in sources if source.suffix == ".c" for word in ("-x", "c", str(source))]
         # The linker would turn the user's LD_RUN_PATH into an RPATH that every trial follows.
         unset = ["env", "-u", "LD_RUN_PATH"] if "LD_RUN_PATH" in os.environ else []
-        process.run([*unset, found, "-x", "c", *_ALWAYS, *units, *flags, "-o", made])
+        process.run([*unset, found, *_ALWAYS, *units, *flags, "-o", made])
         files.write(target, made.read_bytes(), 0o755)
     target.parent.chmod(0o755)
     files.write(seal, files.sha256(target))

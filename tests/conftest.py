@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 
 # Vendor packages are large, so all tests share one cache, which outlives the run.
 os.environ["BISECT_ENV_CACHE"] = str(TEST_CACHE / "cache")
+# Nothing listens there: no test may reach the real GitHub, or send it the user's token.
+os.environ.update(GITHUB_API_URL="http://127.0.0.1:9", GITHUB_TOKEN="", GH_TOKEN="")
 # The suite starts the program hundreds of times, and each start would compile its source again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

@@ -35,7 +35,8 @@ def listen() -> Iterator[OnEvent]:
         bars.update(tasks[event.label], completed=event.done, total=event.total)
         if event.finished:
             bars.remove_task(tasks.pop(event.label))
-            say(f"Downloaded {event.label} ({event.done / 1e6:,.1f} MB).")
+            if event.total in (None, event.done):
+                say(f"Downloaded {event.label} ({event.done / 1e6:,.1f} MB).")
         # The bars stand only while something downloads, so that they never draw over a shell.
         if console.is_terminal:
             (bars.start if tasks else bars.stop)()

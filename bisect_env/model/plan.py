@@ -127,9 +127,5 @@ class Plan:
 
         return Stack((factor.name, settled(factor)) for factor in self.factors)
 
-    def beside(self, component: str) -> frozenset[str]:
-        """The other components that the plan has a say on, of which this one's layer must bring no copy."""
-        return frozenset(it.name for it in self.factors if it.kind == "component" and it.name != component)
-
     def excluded(self, stack: Stack) -> bool:
         return any(all(stack[factor] in values for factor, values in rule.items()) for rule in self.exclude)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bisect_env import search
 from bisect_env.layers import Store
+from bisect_env.layers.beside import beside
 from bisect_env.model.plan import Factor, Plan
 from bisect_env.model.source import GitSource, ImageSource, PathSource
 
@@ -37,12 +38,13 @@ def downloads(plan: Plan, cache: Path) -> list[Download]:
 
     found = []
     for factor in plan.factors:
-        beside, local = plan.beside(factor.name), PathSource | GitSource | ImageSource
+        local = PathSource | GitSource | ImageSource
         remote = [value for value in factor.values if value.source and not isinstance(value.source, local)]
-        missing = [value for value in remote if not store.has(factor.name, value, beside)]
+        without = beside(plan, factor.name) if remote else frozenset()
+        missing = [value for value in remote if not store.has(factor.name, value, without)]
         if count := min(visited(factor), len(missing)):
             # A range whose ends are cached has been searched before, and may need nothing more, or have no network.
             ends = [it for it in missing if it.name in (plan.baseline[factor.name], plan.candidate[factor.name])]
-            sizes = [size for value in ends if (size := store.download_size(factor.name, value, beside))]
+            sizes = [size for value in ends if (size := store.download_size(factor.name, value, without))]
             found.append(Download(factor.name, count, len(remote), count * max(sizes) if sizes else None))
     return found

@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from functools import cache, partial
 from pathlib import Path
 
 from bisect_env import catalog, files
 from bisect_env.errors import Untestable
 from bisect_env.layers import Builder, Store
+from bisect_env.layers.beside import beside
 from bisect_env.model.layer import Layer
 from bisect_env.model.plan import IMAGE, Factor, Plan
 from bisect_env.model.probe import Probe
@@ -35,6 +37,7 @@ class Supply:
         self._plan = plan
         self._store = store
         self._builder = builder
+        self._beside = cache(partial(beside, plan))
         self._layered = [factor for factor in plan.factors if any(value.source for value in factor.values)]
         self._layers: dict[Key, Layer | NoLayer] = {}
         self._costs: dict[Key, float] = {}
@@ -96,7 +99,7 @@ class Supply:
             if isinstance(value.source, PathSource):
                 self._costs[key] = COPY_SECONDS
             else:
-                cached = self._store.has(key[0], value, self._plan.beside(key[0]))
+                cached = self._store.has(key[0], value, self._beside(key[0]))
                 self._costs[key] = 0.0 if cached else DOWNLOAD_SECONDS
         return self._costs[key]
 
@@ -104,7 +107,7 @@ class Supply:
         name = key[0]
         builder = None if key[2] is None else self._builder(name, stack)
         try:
-            layer = self._store.layer(name, self._plan.value(stack, name), self._plan.beside(name), builder)
+            layer = self._store.layer(name, self._plan.value(stack, name), self._beside(name), builder)
         except Untestable as error:
             self._layers[key] = NoLayer(name, error)
             return

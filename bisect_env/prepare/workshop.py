@@ -41,7 +41,7 @@ class Workshop(ExitStack):
         self._boots = kernels.boots(plan)
         self._derived: dict[tuple[str, bool], str] = {}
         self.workspace = self.enter_context(Workspace(cache))
-        self.supply = Supply(plan, Store(cache, on_event), self._builder)
+        self.supply = Supply(plan, self.enter_context(Store(cache, on_event)), self._builder)
         self._builds = Builds(cache, self.workspace)
 
     def assemble(self, stack: Stack, probe: Probe) -> Assembly:

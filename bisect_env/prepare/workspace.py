@@ -1,5 +1,6 @@
 """The folders in the cache that one run works in."""
 
+import fcntl
 import itertools
 import os
 import re
@@ -14,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from bisect_env import files
 from bisect_env.errors import MachineError
+from bisect_env.layers.cache import IN_USE
 from bisect_env.model.launch import Observation
 
 _NO_SPACE = ("No space left on device", "Disk quota exceeded")
@@ -29,6 +31,7 @@ class Workspace(ExitStack):
     def __init__(self, cache: Path) -> None:
         super().__init__()
         (cache / "work").mkdir(parents=True, exist_ok=True)
+        fcntl.flock(self.enter_context((cache / IN_USE).open("a")), fcntl.LOCK_SH)
         for number in itertools.count():
             with suppress(Timeout):
                 self.enter_context(FileLock(cache / "work" / f"{number}.lock", timeout=0))

@@ -88,12 +88,10 @@ class DockerRunner(ExitStack):
 
     def _confinement(self, launch: Launch) -> Any:
         mounts = (*launch.mounts, Mount(self._warden.program, _WARDEN), Mount(self._warden.folder, _CONTROL, True))
-        groups = [str(group) for group in launch.groups]
         config = self.client.create_host_config(
             mounts=[EngineMount(m.target, str(m.source), type="bind", read_only=not m.writable) for m in mounts],
             devices=[f"{node if ':' in node else f'{node}:{node}'}:rw" for node in launch.nodes],
-            # A rootless engine's user namespace cannot name the host's groups, but Podman can keep them.
-            group_add=["keep-groups"] if groups and self._rootless_podman else groups,
+            group_add=[] if self._rootless_podman else [str(group) for group in launch.groups],
             cap_drop=["ALL"],
             security_opt=["no-new-privileges", "label=disable"],
             network_mode="bridge" if launch.network else "none",
@@ -102,7 +100,8 @@ class DockerRunner(ExitStack):
             log_config=LogConfig(type="none"),
         )
         if self._rootless_podman:
-            config["UsernsMode"] = "keep-id"
+            # Its user namespace cannot name the host's groups, but it can keep those that the user has.
+            config.update(UsernsMode="keep-id", Annotations={"run.oci.keep_original_groups": "1"})
         return config
 
     @cached_property

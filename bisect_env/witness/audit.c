@@ -10,6 +10,7 @@
  * The stand-ins for a GPU add one more kind, which a script around the probe cannot swallow as it can their output:
  *
  *   U  pid  reason   ""          the trial is untestable
+ *   U  pid  ""       reason      it is so unless the process withdraws this, with a record that has neither
  *
  * BISECT_ENV_HIDDEN lists, parted by colons, what must not be found: absolute paths, and beginnings of file names.
  */

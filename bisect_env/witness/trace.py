@@ -44,9 +44,10 @@ def read(log: Path) -> Trace:
     programs: dict[str, str] = {}
     pending: dict[str, Miss] = {}  # each process's last request: the loader answers it before it makes another
     refusal = None
+    waiting: dict[str, str] = {}  # work that a process gave a virtual GPU and has not let go of
     for kind, pid, first, second in _records(log):
         if kind == "U":
-            refusal = refusal or first
+            refusal, waiting[pid] = refusal or first, second
             continue
         request = pending.pop(pid, None)
         if kind == "L":
@@ -64,7 +65,7 @@ def read(log: Path) -> Trace:
     # A request for a file that is loaded already, under another of its names, leaves no record of its answer.
     names = {name for load in loads for name in (load.name, _file_name(load.path))}
     unmet = (miss for miss in misses if not any(f"{name}.".startswith(f"{miss.name}.") for name in names))
-    return Trace(tuple(loads), tuple(unmet), refusal)
+    return Trace(tuple(loads), tuple(unmet), refusal or next(filter(None, waiting.values()), None))
 
 
 def _file_name(path: str) -> str:
