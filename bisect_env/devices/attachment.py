@@ -36,5 +36,7 @@ def attach(
         attachment = replace(
             attachment, mounts=(*attachment.mounts, loader), library_dirs=(*attachment.library_dirs, loader.target)
         )
-    named = {"BISECT_ENV_DEVICE": device.name} | ({"BISECT_ENV_PCI_ID": device.pci_id} if device.pci_id else {})
-    return replace(attachment, env=named | attachment.env)
+    env = {"BISECT_ENV_DEVICE": device.name} | ({"BISECT_ENV_PCI_ID": device.pci_id} if device.pci_id else {})
+    if attachment.preload:  # a probe built with AddressSanitizer would refuse to start behind it
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
+    return replace(attachment, env=env | attachment.env)

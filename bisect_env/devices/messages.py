@@ -13,7 +13,7 @@ from bisect_env.devices import sysroot
 from bisect_env.errors import MachineError
 
 _RECORD = re.compile(r"^\d+,\d+,\d+,[^;\n]*;(.*)", re.MULTILINE)
-_LONGEST_RECORD = 8192
+_READ_SIZE = 2**18  # a read gives whole records, or fails
 _MOST_RECORDS = 100_000  # a faulting GPU can write as fast as this reads
 
 
@@ -31,7 +31,7 @@ class Messages:
         with suppress(BlockingIOError):
             for _ in range(_MOST_RECORDS):
                 with suppress(BrokenPipeError):  # the kernel overwrote what was next, and goes on after it
-                    if not (record := os.read(self._descriptor, _LONGEST_RECORD)):
+                    if not (record := os.read(self._descriptor, _READ_SIZE)):
                         break
                     self._read += _RECORD.findall(record.decode(errors="replace"))
         return self._read

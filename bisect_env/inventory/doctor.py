@@ -31,17 +31,18 @@ class Check:
 
 
 def examine(cache: Path) -> Iterator[Check]:
-    yield _engine()
+    gpus = devices.discover()
+    yield _engine(gpus)
     yield _compiler()
-    yield from _gpus()
+    yield from _gpus(gpus)
     yield _disk(cache)
     yield from _copies()
 
 
-def _engine() -> Check:
+def _engine(gpus: list[Gpu]) -> Check:
     try:
         with engine.connect() as client, engine.errors("telling its version"):
-            about = client.version()
+            about, options = client.version(), client.info().get("SecurityOptions") or ()
     except MachineError as error:
         socket = Path("/var/run/docker.sock")
         if not os.environ.get("DOCKER_HOST") and socket.exists() and not os.access(socket, os.W_OK):
@@ -49,7 +50,12 @@ def _engine() -> Check:
             return Check("engine", "warning", f"this user cannot open {socket}", remedy)
         return Check("engine", "warning", error.message, error.tip)
     podman = any("podman" in part["Name"].lower() for part in about.get("Components") or ())
-    return Check("engine", "ok", f"{'Podman' if podman else 'Docker'} {about['Version']}")
+    finding = f"{'Podman' if podman else 'Docker'} {about['Version']}"
+    if "name=rootless" not in options or not gpus:
+        return Check("engine", "ok", finding)
+    remedy = "If trials find no device, run `sudo setfacl -m u:$USER:rw /dev/dri/renderD*`"
+    remedy += ", or use crun with Podman 5 or later." if podman else ", or set `image: host`."
+    return Check("engine", "warning", f"{finding} is rootless, so a trial may lose the group of a GPU's node", remedy)
 
 
 def _compiler() -> Check:
@@ -61,8 +67,7 @@ def _compiler() -> Check:
     return Check("compiler", "ok", found)
 
 
-def _gpus() -> Iterator[Check]:
-    gpus = devices.discover()
+def _gpus(gpus: list[Gpu]) -> Iterator[Check]:
     if not gpus:
         remedy = "`device: cpu` and virtual GPUs such as `device: virtual:b70` need none."
         yield Check("GPU", "warning", "no GPU found", remedy)

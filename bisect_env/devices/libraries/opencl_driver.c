@@ -17,6 +17,7 @@ enum {
   CL_PLATFORM_ICD_SUFFIX_KHR = 0x0920,
   CL_DEVICE_TYPE = 0x1000,
   CL_DEVICE_VENDOR_ID = 0x1001,
+  CL_DEVICE_MAX_WORK_ITEM_SIZES = 0x1005,
   CL_DEVICE_AVAILABLE = 0x1027,
   CL_DEVICE_COMPILER_AVAILABLE = 0x1028,
   CL_DEVICE_QUEUE_PROPERTIES = 0x102a,
@@ -88,7 +89,8 @@ static int32_t describe_device(QUESTION) {
     case CL_DEVICE_VERSION: return TEXT("OpenCL 3.0 ");
     case CL_DRIVER_VERSION: return TEXT("0.0.0");
     case CL_DEVICE_PLATFORM: return VALUE(void *, &platform);
-    /* The rest is what a runtime asks of any device before it will make a queue for it. */
+    /* The rest is what a runtime asks of any device before it will make an object or a queue for it. */
+    case CL_DEVICE_MAX_WORK_ITEM_SIZES: return VALUE(size_t, 1024, 1024, 1024);
     case CL_DEVICE_PARENT_DEVICE:
     case CL_DEVICE_PARTITION_PROPERTIES: return VALUE(void *, NULL);
     case CL_DEVICE_AVAILABLE:
@@ -130,8 +132,15 @@ static struct object *made(struct object *object, int32_t *error) {
   return object;
 }
 
-static int32_t retain_context(void *context) { return context_references++, CL_SUCCESS; }
-static int32_t release_context(void *context) { return context_references--, CL_SUCCESS; }
+static int32_t retain_context(void *context) {
+  context_references++;
+  return CL_SUCCESS;
+}
+
+static int32_t release_context(void *context) {
+  context_references--;
+  return CL_SUCCESS;
+}
 
 static void *make_context(void *properties, uint32_t count, void *devices, void *notify, void *data, int32_t *error) {
   retain_context(&context);

@@ -12,6 +12,7 @@
 
 #include "../../freestanding.h"
 
+#define NEEDS_EXECUTION "the probe needs the GPU to execute, and a virtual GPU only compiles: use a real device"
 #define TIME_TO_LEAVE (2 * NANOSECONDS)
 #define TIME_TO_CLEAN_UP (NANOSECONDS / 4)
 
@@ -19,15 +20,12 @@ static pid_t owner;       /* a forked child has no part in this */
 static uint64_t deadline; /* zero until the stall */
 static bool passed;
 
-static __attribute__((noreturn)) void needs_execution(void) {
-  untestable("the probe needs the GPU to execute, and a virtual GPU only compiles: use a real device");
-}
-
-static void on_abort(int signal) { needs_execution(); }
+static void on_abort(int signal) { untestable(NEEDS_EXECUTION); }
 
 void stall_begin(void) {
   if (deadline) return;
   deadline = now() + TIME_TO_LEAVE;
+  testify("", NEEDS_EXECUTION); /* in case the process is killed first */
   struct sigaction present;
   if (!sigaction(SIGABRT, NULL, &present) && present.sa_handler == SIG_DFL)
     sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
@@ -35,7 +33,7 @@ void stall_begin(void) {
 
 void stall_check(void) {
   if (!deadline || now() < deadline) return;
-  if (!passed) needs_execution();
+  if (!passed) untestable(NEEDS_EXECUTION);
   SYS(exit_group, 0); /* the driver's own clean-up is what waits */
 }
 
@@ -51,7 +49,8 @@ static void leave(int status, bool flush) {
   release_lock();
   if (!stalled) return;
   if (flush) fflush(NULL);
-  if (status) needs_execution();
+  if (status) untestable(NEEDS_EXECUTION);
+  testify("", "");
   SYS(write, 2, note, sizeof note - 1);
   deadline = now() + TIME_TO_CLEAN_UP;
 }

@@ -22,6 +22,16 @@ void identify(void) {
   append(gpu.name, gpu.name + sizeof gpu.name - 1, text);
 }
 
+void testify(const char *final, const char *pending) {
+  char record[600];
+  const char *witness = getenv("BISECT_ENV_WITNESS");
+  long log = witness ? SYS(open, witness, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+  if (log < 0) return;
+  int size = snprintf(record, sizeof record, "U%c%ld%c%s%c%s", 0, SYS(getpid, 0), 0, final, 0, pending) + 1;
+  SYS(write, log, record, size);
+  SYS(close, log);
+}
+
 /* It takes no lock, since another thread or a signal may have interrupted the one that holds it. */
 void untestable(const char *format, ...) {
   char reason[512], line[600];
@@ -30,11 +40,6 @@ void untestable(const char *format, ...) {
   vsnprintf(reason, sizeof reason, format, arguments);
   va_end(arguments);
   SYS(write, 2, line, snprintf(line, sizeof line, "\nbisect-env untestable: %s\n", reason));
-
-  /* A probe's script may swallow both the line and the exit code, so the witness gets a record too. */
-  const char *witness = getenv("BISECT_ENV_WITNESS");
-  long log = witness ? SYS(open, witness, O_WRONLY | O_APPEND) : -1;
-  int size = snprintf(line, sizeof line, "U%c%ld%c%s%c", 0, SYS(getpid, 0), 0, reason, 0) + 1;
-  if (log >= 0) SYS(write, log, line, size);
+  testify(reason, "");
   for (;;) SYS(exit_group, 125);
 }

@@ -23,6 +23,10 @@ extern struct gpu gpu;
 /* Fills `gpu` from $BISECT_ENV_VIRTUAL_GPU, which holds the numbers above in order and then the name. */
 void identify(void);
 
+/* Tells the witness why the trial is untestable, since a probe's script may swallow both output and exit code.
+ * A `final` reason stands. A `pending` one stands unless this process later gives an empty one. */
+void testify(const char *final, const char *pending);
+
 /* Ends the process as untestable. Whatever a stand-in lacks must never look like a vendor's result. */
 __attribute__((noreturn, format(printf, 1, 2))) void untestable(const char *format, ...);
 
