@@ -30,7 +30,7 @@ _EVERY_SYSTEM_HAS = re.compile(r"ld-linux|lib(?:c|m|dl|rt|pthread|util|resolv|gc
 _SONAME = re.compile(r".+\.so\.\d+")
 _WORTH_A_FOLDER = 0.75  # the share of a folder's files that must be wanted for it to be fetched whole
 _guard = threading.Lock()
-_displacing: dict[tuple[Path, str], Layer] = {}
+_displacing: dict[tuple[Path, str, str], Layer] = {}
 
 
 @lru_cache(maxsize=4)
@@ -191,8 +191,9 @@ def displacing(layer: Layer, image: Image, cache: Path) -> Layer:
     """
     if image.id == HOST:
         return layer
+    key = (layer.folder, layer.version, image.id)
     with _guard:
-        if (layer.folder, image.id) not in _displacing:
+        if key not in _displacing:
             parts = _parts(image.id, cache)
             covers, hides = _displaced(layer, parts)
             spare = (folder.partition(f"{SPARE}/") for folder in folders(layer.files) if folder.startswith(f"{SPARE}/"))
@@ -200,8 +201,8 @@ def displacing(layer: Layer, image: Image, cache: Path) -> Layer:
                 *(folder for folder in layer.library_dirs if not folder.startswith(f"{SPARE}/")),
                 *sorted(f"{SPARE}/{name}" for _, _, name in spare if not parts.offers(name)),
             )
-            _displacing[layer.folder, image.id] = replace(layer, covers=covers, hides=hides, library_dirs=library_dirs)
-        return _displacing[layer.folder, image.id]
+            _displacing[key] = replace(layer, covers=covers, hides=hides, library_dirs=library_dirs)
+        return _displacing[key]
 
 
 def _displaced(layer: Layer, parts: ImageParts) -> tuple[dict[str, str], tuple[str, ...]]:

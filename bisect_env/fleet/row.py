@@ -1,0 +1,108 @@
+"""One investigation: both images on one GPU of this host, probe by probe."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from bisect_env import devices, files, investigation, journal
+from bisect_env.errors import MachineError
+from bisect_env.fleet import cells, plans, secrets, suite
+from bisect_env.fleet.hosts import Host
+from bisect_env.fleet.job import Job
+from bisect_env.fleet.pair import Pair
+from bisect_env.layers import Store
+from bisect_env.matrix.spec import Matrix
+from bisect_env.model.device import Device
+from bisect_env.model.events import Notice, OnEvent
+from bisect_env.model.grid import GridCell, GridRow
+from bisect_env.model.plan import Plan
+from bisect_env.model.probe import Probe
+from bisect_env.model.report import Report
+
+_RUNS = "validate"
+_NO_DEVICE = (
+    "No GPU was found. Name a virtual one, as in --device virtual:b70, or give probes of your own with --probes."
+)
+_NOTHING_KNOWN = "The default suite has no probe for what the images hold. Give probes of your own with --probes."
+
+
+@contextmanager
+def private_folder(cache: Path, name: str) -> Iterator[Path]:
+    """A folder for runs, which the caller removes once they are of no more use. Journals hold the images' variables."""
+    (cache / _RUNS).mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as held:
+        for number in itertools.count():
+            with suppress(Timeout):
+                held.enter_context(FileLock(cache / _RUNS / f"{name}-{number}.lock", timeout=0))
+                break
+        yield cache / _RUNS / f"{name}-{number}"
+
+
+def validate(job: Job, pair: Pair, host: Host, name: str, folder: Path, cache: Path, on_event: OnEvent) -> GridRow:
+    """Runs that an earlier call left in `folder` are taken up where they stopped."""
+    device = devices.resolve(name)
+    given = job.given
+    if given is None:
+        (folder / "empty").mkdir(parents=True, exist_ok=True)
+        given = Matrix("validate", folder / "empty" / "none", "", (), ())
+    skeleton = plans.skeleton(pair, device.name, given, host.id, cache, on_event)
+    probes = skeleton.probes or suite.default(pair, device, cache)
+    extra = ({}, {}) if skeleton.probes else suite.search_folders(pair)
+    with Store(cache, on_event) as store:
+        found = [
+            _cell(host, device, plans.Plans(pair, skeleton, probe, extra, store, cache), folder, on_event)
+            for probe in probes
+        ]
+    if not found:
+        reason = _NO_DEVICE if device.kind == "none" else _NOTHING_KNOWN
+        found = [GridCell(host.name, device.name, "device", "not-tested", reason=reason)]
+    return GridRow(
+        host.name,
+        device.name,
+        tuple(found),
+        title=" + ".join(gpu.name for gpu in device.gpus),
+        cannot_show=device.cannot_show,
+        image_ids=tuple(side.image.id for side in pair.sides),
+        changes=pair.changes,
+        notes=tuple(_notes(pair, device, probes, given=bool(skeleton.probes))),
+    )
+
+
+def _notes(pair: Pair, device: Device, probes: tuple[Probe, ...], *, given: bool) -> Iterator[str]:
+    if pair.current.image.id == pair.next.image.id:
+        yield "The two names are one and the same image."
+    if device.kind == "none" and given:
+        yield "The probes ran with no GPU."
+    if device.kind == "virtual" and probes and "compute-runtime" not in pair.held:
+        yield "Neither image holds a GPU driver, so a virtual GPU only states what it is. Nothing was compiled."
+
+
+def _cell(host: Host, device: Device, made: plans.Plans, folder: Path, on_event: OnEvent) -> GridCell:
+    probe = made.probe
+    cell = GridCell(host.name, device.name, probe.name, "not-tested")
+    if probe.executes and device.kind == "virtual":
+        return replace(cell, required=False, reason=cells.NEEDS_EXECUTION)
+
+    def investigate(plan: Plan, purpose: str) -> Report:
+        on_event(Notice(f"{device.name}, {probe.name}: {purpose}."))
+        report = _investigate(plan, folder / files.digest(plan.fingerprint)[:24], made.cache, on_event)
+        return replace(report, probes=(secrets.masked(report.probes[0], made.pair.secrets),))
+
+    try:
+        cell = cells.fill(cell, made, investigate)
+        return cells.explain(cell, made, investigate) if cell.result in ("regression", "fix") else cell
+    except MachineError as error:
+        # The other probes may not need what failed, and a regression that is known stays one.
+        known = "The cause was not found: " if cell.report else ""
+        return replace(cell, reason=" ".join(filter(None, (f"{known}{error.message}.", error.tip))), stopped=True)
+
+
+def _investigate(plan: Plan, folder: Path, cache: Path, on_event: OnEvent) -> Report:
+    with suppress(journal.Damaged):
+        if (folder / journal.records.NAME).is_file() and journal.read(folder).state == "finished":
+            return investigation.report(folder)
+    return investigation.investigate(plan, folder, on_event, cache=cache)

@@ -1,0 +1,137 @@
+"""Renders a grid in each format, from the same parts as a run's report."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from junitparser import Error, Failure, Skipped, TestCase, TestSuite
+
+from bisect_env.model.grid import Grid, GridCell, GridRow
+from bisect_env.reports import grid_outline as outline
+from bisect_env.reports import html, json, junit, markdown, terminal
+from bisect_env.reports import outline as run_outline
+from bisect_env.reports.document import Block, Fold, Heading, Paragraph
+from bisect_env.reports.evidence import Evidence
+from bisect_env.reports.text import plain, stopped
+
+_OUTPUT_LINES = 4
+
+
+def stream(grid: Grid, format: str, *, width: int | None = None, colour: bool = False) -> Iterator[str]:
+    """`format` is one of FORMATS. `width` and `colour` serve `table`."""
+    if format == "table":
+        return iter([terminal.write(_table(grid, width), width, colour)])
+    return {"markdown": _markdown, "json": _json, "junit": _junit, "html": _html}[format](grid)
+
+
+def _evidence(cell: GridCell) -> Evidence:
+    assert cell.report
+    return Evidence(cell.report.probes[0], cell.report.plan)
+
+
+def _table(grid: Grid, width: int | None) -> Iterator[Block]:
+    yield Heading(outline.headline(grid))
+    yield from outline.tables(grid, width)
+    for case in outline.cases(grid):
+        yield Heading(outline.title(case))
+        yield from outline.answer(case.cell, case.row)
+        if case.cell.result == "regression":
+            yield from run_outline.support(_evidence(case.cell), width or terminal.PIPE_WIDTH, _OUTPUT_LINES)
+    yield from outline.remarks(grid)
+    yield from outline.cautions(grid)
+
+
+def _summary(grid: Grid, level: int) -> list[Block]:
+    return [Heading(outline.headline(grid), level), *outline.cautions(grid), *outline.tables(grid, None)]
+
+
+def _markdown(grid: Grid) -> Iterator[str]:
+    blocks = _summary(grid, 2)
+    for case in outline.cases(grid):
+        blocks += [Heading(outline.title(case), 3), *outline.answer(case.cell, case.row)]
+        blocks.append(Fold("The evidence", tuple(markdown.finding(_evidence(case.cell), level=4))))
+    yield markdown.write([*blocks, *outline.remarks(grid)])
+
+
+def _html(grid: Grid) -> Iterator[str]:
+    cases = outline.cases(grid)
+    answers = [block for it in cases for block in (Heading(outline.title(it)), *outline.answer(it.cell, it.row))]
+    parts = [html.write([*_summary(grid, 1), *answers, *outline.remarks(grid)])]
+    for number, case in enumerate(cases):
+        assert case.cell.report
+        parts.append(html.write([Heading(f"The evidence for {case.cell.probe} on {case.places[0]}")]))
+        parts.append(html.finding(case.cell.report.probes[0], case.cell.report, prefix=f"case-{number}-"))
+    return html.page(f"{grid.current} to {grid.next}", *parts)
+
+
+def _json(grid: Grid) -> Iterator[str]:
+    changes = next((row.changes for row in grid.rows if row.changes), ())
+    said = {
+        "format": json.FORMAT,
+        "current": grid.current,
+        "next": grid.next,
+        "verdict": grid.verdict,
+        "summary": outline.headline(grid),
+        "virtual": [{"device": name, "cannot_show": limit} for name, limit in outline.virtual(grid).items()],
+        "notes": [outline.UNTESTED_BELOW, *outline.notes(grid)],
+        "differences": [asdict(change) for change in changes],
+        "disagreements": [asdict(odd) for odd in grid.disagreements],
+    }
+    head = "".join(json.write({**json.clean(said), "cells": []}))
+    yield head.removesuffix("]\n}\n")
+    # One cell at a time: those of a thousand hosts are not held as text or as plain data all at once.
+    cells = ((row, cell) for row in grid.rows for cell in row.cells)
+    for number, (row, cell) in enumerate(cells):
+        yield ("," if number else "") + f"\n{''.join(json.write(_json_cell(row, cell))).rstrip()}".replace(
+            "\n", "\n    "
+        )
+    yield "\n  ]\n}\n"
+
+
+def _json_cell(row: GridRow, cell: GridCell) -> dict[str, Any]:
+    said = {
+        "host": cell.host,
+        "device": cell.device,
+        "probe": cell.probe,
+        "result": cell.result,
+        "required": cell.required,
+        "reason": cell.reason,
+        "stands_for": row.stands_for,
+        "images": dict(zip(("current", "next"), row.image_ids or (None, None), strict=True)),
+        "remedy": cell.remedy and asdict(cell.remedy),
+        "waiver": cell.waiver and {"reason": cell.waiver.reason, "until": cell.waiver.until.isoformat()},
+    }
+    return {**json.clean(said), "report": cell.report and json.finding(cell.report.probes[0], cell.report.plan)}
+
+
+def _junit(grid: Grid) -> Iterator[str]:
+    """A suite for each GPU of each host. What would stop the gate is a failure or an error, and nothing else is."""
+    cautions = terminal.write([*outline.cautions(grid)])
+    odd = {host: it for it in grid.disagreements for host in it.hosts}
+    suites = []
+    for row in grid.rows:
+        suite = TestSuite(plain(f"{row.device} on {row.host}"))
+        suite.add_property("not tested", outline.UNTESTED_BELOW)
+        if row.cannot_show:
+            suite.add_property("virtual", plain(f"{row.device} cannot show {row.cannot_show}"))
+        if row.host in odd:
+            suite.add_property("disagrees with", plain(f"{odd[row.host].like}: {'; '.join(odd[row.host].differences)}"))
+        idle = all(cell.result == "not-tested" for cell in row.cells)
+        suite.add_testcases([_junit_case(row, cell, cautions, idle=idle) for cell in row.cells])
+        suites.append(suite)
+    yield junit.write(suites)
+
+
+def _junit_case(row: GridRow, cell: GridCell, cautions: str, *, idle: bool) -> Any:
+    seconds = sum(judged.trial.observation.wall for judged in cell.finding.trials) if cell.finding else 0.0
+    case = TestCase(plain(cell.probe), plain(f"{row.host}.{row.device}"), round(seconds, 3))
+    differs = cell.result in ("regression", "accepted", "fix")
+    message = outline.cause(cell) if differs else stopped(cell.reason or "it passes on both images")
+    text = terminal.write(outline.answer(cell, row) if differs else [Paragraph(message)])
+    case.system_out = f"{cell.result}\n{text}{cautions}"
+    not_tested = Error if cell.required or idle else Skipped
+    if kind := {"regression": Failure, "accepted": Skipped, "not-tested": not_tested}.get(cell.result):
+        result = kind(plain(message), cell.result)
+        result.text = text
+        case.result = [result]
+    return case
