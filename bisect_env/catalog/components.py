@@ -56,6 +56,8 @@ class Component:
     loader_of: tuple[str, ...] = ()  # globs for the Debian packages of drivers that it loads
     fits: dict[str, str] = field(default_factory=dict)  # a prefix of its leader's version, to its own version
     include_dirs: dict[str, str] = field(default_factory=dict)  # unusual ones, each searched if it has this header
+    # Globs, from its prefix, for its headers and data: they tell what is its own where no package does.
+    beside: tuple[str, ...] = ()
     opencl_drivers: tuple[str, ...] = ()  # globs
     level_zero_drivers: tuple[str, ...] = ()  # globs
     programs: dict[str, str] = field(default_factory=dict)  # a plain name, to a glob for the name that packages use

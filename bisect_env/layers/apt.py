@@ -9,7 +9,7 @@ from functools import partial
 from posixpath import basename
 
 from bisect_env import catalog
-from bisect_env.errors import InputError, Untestable
+from bisect_env.errors import InputError, MachineError, Untestable
 from bisect_env.layers import archives, order, packages
 from bisect_env.layers.apt_state import AptState, Stanza
 from bisect_env.layers.cache import FRESH_FOR, Cache
@@ -80,7 +80,9 @@ class Apt(Supplier[AptSource]):
             return sorted({stanza["Version"] for stanza in self._state.show([first])[first]}, key=order.debian_order)
 
         question = "versions", self._state.key, self._template or self.source.packages[0]
-        versions = self.cache.remember(question, ask, fresh_for=0 if fresh else FRESH_FOR)
+        versions = self.cache.remember(
+            question, ask, fresh_for=0 if fresh else FRESH_FOR, context=self._state.fetched_at
+        )
         short = [version if self._template else _upstream(version) for version in versions]
         return {name if short.count(name) == 1 else full: full for name, full in zip(short, versions, strict=True)}
 
@@ -128,8 +130,10 @@ class Apt(Supplier[AptSource]):
             found = _newest(shown[name], "=", version) if not self._template else None
             # A package that is released together with the first must not come from another release.
             together = {s["Version"] for s in shown[name]} & {s["Version"] for s in shown[names[0]]}
-            if not found and not self._template and (name == names[0] or (together and not same)):
-                raise Untestable(f"{self._state} has no {name} {version}", "If it has moved on, run with --fresh.")
+            if not found and not self._template and name == names[0]:
+                raise MachineError(f"{self._state} no longer has {name} {version}", "Start anew with --fresh.")
+            if not self._template and together and not same:
+                raise Untestable(f"{self._state} has {names[0]} {version}, but no {name} of that version")
             roots.append(found or _newest(same or shown[name]) or shown[name][0])
         return roots
 
@@ -178,9 +182,12 @@ class Apt(Supplier[AptSource]):
 
         question = "closure", self._state.key, self.source.packages, request.version, self.component == KERNEL_DRIVER
         # Once its packages are here the choice stands for good; until then it must follow a repository that moves.
-        stanzas = self.cache.remember(question, ask, fresh_for=math.inf)
-        if packages.download_size(self.cache, [self._package(stanzas[0])]):
-            stanzas = self.cache.remember(question, ask)
+        needed = self._needed(self.cache.remember(question, ask, fresh_for=math.inf), request)
+        if packages.download_size(self.cache, list(map(self._package, needed))):
+            needed = self._needed(self.cache.remember(question, ask, context=self._state.fetched_at), request)
+        return needed
+
+    def _needed(self, stanzas: list[Stanza], request: Request) -> list[Stanza]:
         by_name = {stanza["Package"]: stanza for stanza in stanzas}
         names = [name for name in self._named(request) if name in by_name]
         for current in names:

@@ -67,6 +67,13 @@ class AptState:
         where = redact(self._source.repository or "this machine's apt repositories")
         return f"{self._source.suite} of {where}" if self._source.suite else where
 
+    @property
+    def fetched_at(self) -> float | None:
+        """When the lists were last fetched; None once a failed download has shown them to be out of date."""
+        with suppress(FileNotFoundError):
+            return (self._folder / "updated").stat().st_mtime
+        return None
+
     @cached_property
     def _places(self) -> list[tuple[str, str]]:
         """Each repository with its suite; none when the machine's sources serve as they are."""
@@ -164,7 +171,7 @@ class AptState:
     def update(self, fresh: bool, patient: bool) -> None:
         stamp = self._folder / "updated"
         with self._cache.lock(self._folder.name):
-            recent = stamp.exists() and 0 <= time.time() - stamp.stat().st_mtime < FRESH_FOR
+            recent = 0 <= time.time() - (self.fetched_at or 0) < FRESH_FOR
             if self._updated or (recent and not fresh):
                 return
             before = [self._components(suite) for _, suite in self._places]

@@ -27,6 +27,7 @@ _FIELDS = ("name", "version", "fn", "url", "sha256", "size", "depends")
 _PLACEHOLDER = re.compile(rb"\A#! ?/\S*(?:placehold|anaconda1anaconda2anaconda3)\S*/bin/")
 # On the search path these would replace the image's own for every program, and they are in every image.
 _BASE = ("libgcc", "libgcc-ng", "libstdcxx", "libstdcxx-ng", "pip")
+_UNSOLVABLE = r"solver_problems|ould not solve|not available from|incompatible|conflict"
 _Record = dict[str, Any]
 
 
@@ -42,17 +43,21 @@ def _ask(channel: str | None, *arguments: str, patient: bool) -> tuple[Any, str]
         raise Unreachable("the source `conda` needs micromamba, mamba or conda", "Install one and put it on PATH.")
     # Packages are chosen for the trial's image, not for this machine's glibc.
     env = {"CONDA_OVERRIDE_GLIBC": "2.39"}
+    options = ["--override-channels", "--channel", channel] if channel else ["--channel", _CHANNEL]
     if not patient:
-        for prefix in ("MAMBA", "CONDA"):
-            env |= {f"{prefix}_REMOTE_MAX_RETRIES": "0", f"{prefix}_REMOTE_CONNECT_TIMEOUT_SECS": "3"}
-    chosen = ["--override-channels", "--channel", channel] if channel else ["--channel", _CHANNEL]
-    done = process.run([client, *arguments, "--json", *chosen], env=env, timeout=900, check=False)
-    said = redact(" ".join((done.stderr.strip() or done.stdout.strip()).splitlines()[-3:]))
+        env |= {"CONDA_REMOTE_MAX_RETRIES": "0", "CONDA_REMOTE_CONNECT_TIMEOUT_SECS": "3"}
+    if not patient and Path(client).name == "micromamba":
+        options += ["--remote-max-retries", "0", "--remote-connect-timeout-secs", "3"]
+    done = process.run([client, *arguments, "--json", *options], env=env, timeout=900, check=False)
     try:
-        answer = json.loads(done.stdout)
-    except ValueError:
-        answer = None
-    if not isinstance(answer, dict) or re.search(r"not loaded|Download error|HTTPError", done.stderr + said):
+        answer = dict(json.loads(done.stdout))
+    except (ValueError, TypeError):
+        answer = {}
+    # With --json, micromamba puts its complaints in the answer.
+    logged = [str(entry.get("message")) for entry in answer.get("log_history", ()) if entry.get("level") != "warning"]
+    complaints = "\n".join([*logged, str(answer.get("message") or ""), done.stderr]).strip()
+    said = redact(" ".join(line.strip() for line in complaints.splitlines()[:4]))
+    if not answer or re.search(r"not loaded|Download error|HTTP ?Error|HTTP \d{3}", complaints):
         raise Unreachable(f"{Path(client).name} could not read its channels: {said}", "Check the network.")
     return answer, said
 
@@ -61,8 +66,10 @@ def _solve(cache: Cache, channel: str | None, spec: str) -> list[_Record]:
     def ask(patient: bool) -> list[_Record]:
         with cache.scratch() as scratch:
             answer, said = _ask(channel, "create", "--dry-run", "-y", "-p", str(scratch / "env"), spec, patient=patient)
+        if not answer.get("success") and not re.search(_UNSOLVABLE, f"{list(answer)} {said}"):
+            raise MachineError(f"conda cannot choose the packages for {spec}: {said}")
         if not answer.get("success"):
-            problems = "; ".join(answer.get("solver_problems") or [answer.get("message") or said])
+            problems = "; ".join(answer.get("solver_problems") or [said])
             raise Untestable(f"the conda package {spec} cannot be installed: {redact(problems)}")
         fetched = {record["name"]: record for record in answer["actions"].get("FETCH", ())}
         records = [{**fetched.get(record["name"], {}), **record} for record in answer["actions"]["LINK"]]
@@ -75,7 +82,9 @@ def _solve(cache: Cache, channel: str | None, spec: str) -> list[_Record]:
 
 
 def _search(channel: str | None, name: str, patient: bool) -> list[_Record]:
-    answer, _ = _ask(channel, "search", name, patient=patient)
+    answer, said = _ask(channel, "search", name, patient=patient)
+    if not {"result", name} & answer.keys() and "not available from" not in said:
+        raise Unreachable(f"conda cannot search for {name}: {said}")
     found = answer.get("result", {}).get("pkgs") or answer.get(name) or []
     return [record for record in found if record["name"] == name]
 

@@ -18,7 +18,7 @@ from bisect_env.redact import redact
 
 _SHORT = 12
 _HEAD = "refs/source/HEAD"
-_REFS = (f"+HEAD:{_HEAD}", *(f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")))
+_REFS = tuple(f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes"))
 # Under a git hook these would turn every command on the user's own repository.
 _UNSET = ("-u", "GIT_DIR", "-u", "GIT_WORK_TREE", "-u", "GIT_INDEX_FILE")
 
@@ -59,16 +59,20 @@ class Git(Supplier[GitSource]):
                 return
             for stale in self._mirror.glob("**/*.lock"):
                 stale.unlink()
-            whole = self._mirror.exists() and _git(self._mirror, "--git-dir=.", "cat-file", "-e", "HEAD^{tree}")[0]
+            whole = self._mirror.exists() and _git(self._mirror, "--git-dir=.", "rev-list", "--all", "-n1")[0]
             with self.cache.scratch() as scratch:
                 target = self._mirror if whole else scratch / "mirror"
                 if not whole:
                     _must(scratch, "init", "--quiet", "--bare", target)
                     _must(target, "symbolic-ref", "HEAD", _HEAD)
                 options = "--quiet", "--prune", "--update-shallow", "--update-head-ok", "--no-write-fetch-head"
-                worked, said = _git(target, "fetch", *options, "--", self.source.repository, *_REFS)
+                fetch = "fetch", *options, "--", self.source.repository, *_REFS
+                worked, said = _git(target, *fetch, f"+HEAD:{_HEAD}")
+                if not worked and "remote ref HEAD" in said:
+                    # A bare repository's HEAD may name a branch that was never pushed.
+                    worked, said = _git(target, *fetch)
                 if not worked and self.source.repository.startswith("/") and "No space left" not in said:
-                    raise InputError(f"{self.component}: {self} is no git repository with a commit: {said}")
+                    raise InputError(f"{self.component}: {self} is no git repository: {said}")
                 if not worked and not whole:
                     raise MachineError(
                         f"cannot fetch {self}: {said}", "Check the address, the network and your access."

@@ -105,6 +105,7 @@ class Index:
     def __init__(self, cache: Cache, url: str | None) -> None:
         self._cache = cache
         self._url = url
+        self._listed: dict[str, list[Wheel]] = {}
 
     @cached_property
     def _settings(self) -> dict[str, str]:
@@ -192,12 +193,14 @@ class Index:
                 raise failure
             if found:
                 return found
-        if not patient and not self._indexes:
+        if not patient and self.is_off:
             raise Unreachable(f"pip is set to use no index, and nothing else has {project}")
         return []
 
     def wheels(self, name: str, fresh: bool = False) -> list[Wheel]:
         project = canonicalize_name(name)
+        if project in self._listed and not fresh:
+            return self._listed[project]
         settings = {key: value for key, value in os.environ.items() if key.startswith("PIP_")}
 
         def listed(fresh_for: float) -> list[Wheel]:
@@ -211,7 +214,13 @@ class Index:
 
         found = listed(0 if fresh else FRESH_FOR)
         # A folder of wheels costs nothing to list again, and is where people put the one that they have just built.
-        return listed(0) if not found or any(local_path(wheel.url) for wheel in found) else found
+        self._listed[project] = listed(0) if not found or any(local_path(w.url) for w in found) else found
+        return self._listed[project]
+
+    @property
+    def is_off(self) -> bool:
+        """Whether pip is set to use no index."""
+        return not self._indexes
 
     def _address(self, wheel: Wheel) -> str:
         """The cache keeps no secret, so an address that had one is asked for again."""

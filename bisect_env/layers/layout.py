@@ -204,8 +204,6 @@ class _Layout:
             opencl_drivers=self._opencl_drivers(),
             level_zero_drivers=self._named(self._known.level_zero_drivers if self._known else ()),
             env=self._env(),
-            covers=self._contents.covers,
-            hides=self._contents.hides,
         )
 
 

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from bisect_env import files
-from bisect_env.errors import InputError, Untestable
+from bisect_env.errors import InputError, MachineError, Untestable
 from bisect_env.layers import conda, packages, resolver, wheels
 from bisect_env.layers.cache import Cache
 from bisect_env.layers.fetch import local_path
@@ -65,6 +65,9 @@ class Pypi(Supplier[PypiSource]):
 
     def releases(self, fresh: bool = False) -> list[str]:
         found = sorted(self._wheels(self._requirement.name, fresh).items())
+        if not found and self.known and self._index.is_off:
+            message = f"pip is set to use no index, and its find-links have no {self.source.package}"
+            raise MachineError(message, "Unset PIP_NO_INDEX, or pip's setting no-index.")
         return [str(version) for version, (_, wheel) in found if not version.is_prerelease and not wheel.yanked]
 
     def find(self, spec: str) -> Value | None:

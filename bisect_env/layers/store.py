@@ -16,6 +16,7 @@ from bisect_env.layers.cache import Cache, disk_errors, read_record
 from bisect_env.layers.conda import Conda, find_client
 from bisect_env.layers.git import BuildFailed, Git
 from bisect_env.layers.github import Github
+from bisect_env.layers.image import Lifted
 from bisect_env.layers.manifest import Manifest
 from bisect_env.layers.objects import is_laid_out
 from bisect_env.layers.path import LocalPath
@@ -36,6 +37,7 @@ _SUPPLIERS: dict[str, Callable[[Cache, str, Any], Supplier[Any]]] = {
     "github": Github,
     "url": Url,
     "git": Git,
+    "image": Lifted,
 }
 
 
@@ -186,6 +188,9 @@ class Store:
         known = catalog.COMPONENTS.get(component)
         # A compiler needs the runtime that it was released with, and no trial loads from its layer.
         kept = frozenset() if known and known.build_only else without - provides(component, value)
+        if isinstance(value.source, GitSource):
+            # A build has no packages to leave out, and another factor in the matrix must not cost a rebuild.
+            kept = kept.intersection(catalog.COMPONENTS if known else ())
         return Request(value, kept, builder)
 
     def _record(self, component: str, request: Request) -> Path:

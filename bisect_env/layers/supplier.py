@@ -65,8 +65,6 @@ class Contents:
     ecosystem: str | None = None  # of the packages, as the catalog names it; None for plain files
     parts: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
-    covers: dict[str, str] = field(default_factory=dict)
-    hides: tuple[str, ...] = ()
 
     @property
     def artifacts(self) -> tuple[Artifact, ...]:

@@ -5,6 +5,7 @@ from urllib.parse import unquote
 
 from bisect_env.errors import InputError
 from bisect_env.layers import archives, packages
+from bisect_env.layers.cache import Cache
 from bisect_env.layers.fetch import Client
 from bisect_env.layers.packages import Package
 from bisect_env.layers.supplier import PLACEHOLDER, Contents, Request, Supplier, file_name
@@ -15,6 +16,10 @@ from bisect_env.redact import redact
 
 
 class Url(Supplier[UrlSource]):
+    def __init__(self, cache: Cache, component: str, source: UrlSource) -> None:
+        super().__init__(cache, component, source)
+        self._urls: set[str] = set()
+
     def __str__(self) -> str:
         return redact(self.source.url)
 
@@ -32,6 +37,12 @@ class Url(Supplier[UrlSource]):
     def value(self, version: str) -> Value:
         if not re.fullmatch(r"[0-9a-f]{64}", self._sha256):
             raise InputError(f"{self.component}: the sha256 of {self} is not 64 hexadecimal digits")
+        self._urls.add(self.source.url.replace(PLACEHOLDER, version))
+        if len(self._urls) > 1:
+            raise InputError(
+                f"{self.component}: one sha256 cannot serve several values of {self}",
+                "Give each value its own source: {name: VERSION, source: {url: {url: ..., sha256: ...}}}.",
+            )
         return Value(version, self.source, version, digest=self._sha256)
 
     def packages(self, request: Request) -> list[Package]:
