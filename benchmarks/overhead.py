@@ -75,9 +75,13 @@ def local(folder, image):
 
 
 def container(folder, image):
-    made = resolved(folder, {"libsycl": ["2025.3.2", "2026.0.0"], "device": "virtual:b70", "image": image}, {"run": "true"})
+    made = resolved(
+        folder, {"libsycl": ["2025.3.2", "2026.0.0"], "device": "virtual:b70", "image": image}, {"run": "true"}
+    )
     ours, bare = per_trial(made, folder, lambda: seconds("docker", "run", "--rm", "--network=none", image, "true"))
-    return f"{ours * 1e3:.0f} ms against {bare * 1e3:.0f} ms for `docker run --rm --network=none`: {ours / bare:.2f} times"
+    return (
+        f"{ours * 1e3:.0f} ms against {bare * 1e3:.0f} ms for `docker run --rm --network=none`: {ours / bare:.2f} times"
+    )
 
 
 def demo(folder, image):
@@ -121,7 +125,9 @@ def _image_per_stack(assembly, image, context, runs):
 
 
 def help(folder, image):
-    pairs = [(seconds(PROGRAM, "--help"), seconds(sys.executable, "-c", "import typer, rich.console")) for _ in range(30)]
+    pairs = [
+        (seconds(PROGRAM, "--help"), seconds(sys.executable, "-c", "import typer, rich.console")) for _ in range(30)
+    ]
     ours, bare = map(statistics.median, zip(*pairs, strict=True))
     return f"{ours * 1e3:.0f} ms against {bare * 1e3:.0f} ms for the imports: {ours / bare:.2f} times"
 
@@ -130,9 +136,13 @@ def scale(folder, image):
     def sweep(values):
         factors = {f"env.F{number}": list(range(values)) for number in range(10)}
         path = folder / f"{values}.yaml"
-        path.write_text(json.dumps({"factors": factors, "probes": [{"run": "echo $F0; test $F3 -lt 50", "inputs": []}]}))
+        path.write_text(
+            json.dumps({"factors": factors, "probes": [{"run": "echo $F0; test $F3 -lt 50", "inputs": []}]})
+        )
         began, out = time.perf_counter(), folder / str(values)
-        child = subprocess.Popen([PROGRAM, "run", path, "--sweep", "--out", out], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        child = subprocess.Popen(
+            [PROGRAM, "run", path, "--sweep", "--out", out], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         assert child.returncode == 0

@@ -18,12 +18,12 @@ def test_a_build_flag_that_leaves_the_binary_identical_is_inert(program, tmp_pat
     assert found["factors"]["build.FLAGS"] == "inert"
 
 
-@pytest.mark.parametrize("other", [{"host": "another"}, {"gpu": "0000:04:00.0 0xe211"}, {"kernel": "0.1"}])
-def test_trials_of_two_hosts_or_gpus_are_no_pair(program, tmp_path, other):
+@pytest.mark.parametrize("entry", ["host", "gpu", "kernel", "firmware"])
+def test_trials_of_two_hosts_or_gpus_are_no_pair(program, tmp_path, entry):
     project.write(tmp_path, "env.X: [1, 2]", run="test $X = 1")
     assert changes(finding(program)) == [("env.X", "1", "2")]
     run = journal.read(tmp_path / "bisect-env-runs/m")
-    moved = [replace(it, witness=replace(it.witness, **other)) if it.stack["env.X"] == "2" else it for it in run.trials]
+    moved = [replace(it, witness=replace(it.witness, **{entry: f"number {it.stack['env.X']}"})) for it in run.trials]
     found = attribution.attribute(run.plan, run.plan.probes[0], moved)
     assert (found.conclusion, found.causes) == ("inconclusive", ())
 
