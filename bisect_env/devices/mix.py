@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_env import catalog, elf, installed
+from bisect_env import catalog, elf
 from bisect_env.devices import libraries
 from bisect_env.model.launch import Launch, Observation
 from bisect_env.model.layer import Layer
@@ -18,6 +18,7 @@ from bisect_env.model.trial import Obstacle
 
 RUNTIME = "compute-runtime"
 _DRIVER = re.compile(r"(?:libigdrcl|libze_intel_gpu)\w*\.so[.\d]*")
+_GMMLIB = re.compile(r"/libigdgmm\.so\.12\.(\d+)")  # of release 22.N
 _VERBOSE = {"NEOReadDebugKeys": "1", "PrintDebugMessages": "1"}
 _SAID = "bisect-env check: "
 _TIMEOUT = 120.0
@@ -77,6 +78,5 @@ def _newer_gmmlib(runtime: Layer, loaded: Collection[str]) -> str | None:
     """The gmmlib that a runtime was built against at the least, if an older one was loaded."""
     earlier = (it for it in catalog.runtime_releases() if elf.numbers(it.version) <= elf.numbers(runtime.version))
     pins = [release.pins["gmmlib"] for release in earlier if "gmmlib" in release.pins]
-    versions = (installed.release_of_file("gmmlib", path) for path in loaded if "/libigdgmm.so" in path)
-    present = next(filter(None, versions), None)
-    return pins[-1] if pins and present and elf.numbers(present)[:2] < elf.numbers(pins[-1])[:2] else None
+    minors = [int(match[1]) for match in map(_GMMLIB.search, loaded) if match]
+    return pins[-1] if pins and minors and (22, minors[0]) < elf.numbers(pins[-1])[:2] else None

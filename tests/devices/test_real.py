@@ -33,11 +33,8 @@ def test_a_probe_in_a_container_opens_its_gpu_through_the_group_and_sees_no_othe
     sysroot.add_b70()
     sysroot.add_lunar_lake()
     sysroot.make_nodes_real()
-    probe = {
-        "name": "open",
-        "run": "id -u; ls /dev/dri; test $(id -u) != 0 && head -c1 /dev/dri/renderD129 && echo > /dev/dri/renderD129",
-        "must_not_print": r"renderD128\n(.|\n)*renderD129",
-    }
+    opens = "test $(id -u) != 0 && : <> /dev/dri/renderD129 && test ! -e /dev/dri/renderD128"
+    probe = {"name": "open", "run": f"({opens}) || exit 1"}
     matrix = write_matrix(tmp_path, {"image": bare_image, "device": [B70, LUNAR_LAKE]}, probe)
     (finding,) = report(program, matrix)["probes"]
     assert {(trial["stack"]["device"], trial["outcome"]) for trial in finding["trials"]} == {

@@ -137,7 +137,7 @@ def side_by_side(run, commands):
     return {name: int(code) for _, name, code in ends}, output
 
 
-@pytest.mark.parametrize(("name", "back_end"), [("b70", "level_zero"), ("tiger-lake", "opencl")])
+@pytest.mark.parametrize(("name", "back_end"), [("b70", "level_zero"), ("a770", "opencl")])
 def test_a_probe_that_needs_execution_is_untestable_however_it_waits(over_neo, name, back_end):
     uses = ("wait", "ask", "spin", "peek", "assert")
     codes, output = side_by_side(over_neo, {use: client(use, name, back_end=back_end) for use in uses})
@@ -146,7 +146,7 @@ def test_a_probe_that_needs_execution_is_untestable_however_it_waits(over_neo, n
     assert "went on" not in output
 
 
-@pytest.mark.parametrize(("name", "back_end"), [("b70", "level_zero"), ("tiger-lake", "opencl")])
+@pytest.mark.parametrize(("name", "back_end"), [("b70", "level_zero"), ("a770", "opencl")])
 @pytest.mark.parametrize("use", ["leave", "exit"])
 def test_a_probe_that_submits_and_leaves_passes_with_a_label(over_neo, name, back_end, use):
     seen = over_neo(client(use, name, back_end=back_end))
@@ -155,10 +155,11 @@ def test_a_probe_that_submits_and_leaves_passes_with_a_label(over_neo, name, bac
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", gpus(), ids=lambda model: model.name)
-def test_neo_sees_every_gpu_as_the_opencl_stand_in_states_it(over_neo, alone, model):
-    stated = alone(client("identify", model.name)).stdout.partition(" ")[2]
-    assert stated.startswith(f"id={model.pci_id} ")
-    ways = [(module, back_end) for module in model.drivers for back_end in BACK_ENDS]
-    seen = over_neo(" && ".join(client("allocate", model.name, *way) for way in ways))
-    assert (seen.exit_code, seen.stdout) == (0, "".join(f"backend={back_end} {stated}" for _, back_end in ways))
+def test_neo_sees_every_gpu_as_the_opencl_stand_in_states_it(over_neo, alone):
+    lines = alone(" && ".join(client("identify", model.name) for model in gpus())).stdout.splitlines()
+    stated = {model: line.partition(" ")[2] for model, line in zip(gpus(), lines, strict=True)}
+    assert all(line.startswith(f"id={model.pci_id} ") for model, line in stated.items())
+    ways = [(model, module, back_end) for model in gpus() for module in model.drivers for back_end in BACK_ENDS]
+    seen = over_neo(" && ".join(client("allocate", model.name, *rest) for model, *rest in ways))
+    assert seen.stdout.splitlines() == [f"backend={back_end} {stated[model]}" for model, _, back_end in ways]
+    assert (seen.exit_code, seen.stderr) == (0, "")

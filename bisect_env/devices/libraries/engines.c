@@ -19,12 +19,14 @@ enum {
   MI_SEMAPHORE_WAIT = 0x1c,
   MI_STORE_DATA_IMM = 0x20,
   MI_LOAD_REGISTER_IMM = 0x22,
+  MI_STORE_REGISTER_MEM = 0x24,
   MI_FLUSH_DW = 0x26,
   MI_BATCH_BUFFER_START = 0x31,
 };
 enum { PIPE_CONTROL = 0x7a00, LAST_MEDIA_STATE = 0x7004, CFE_STATE = 0x7200 }; /* the top 16 bits */
 #define RESOURCE_BARRIER 0xac000003
 enum { WRITE_NOTHING, WRITE_VALUE, WRITE_TIMESTAMP = 3 };
+enum { GLOBAL_TIMESTAMP = 0x358, CONTEXT_TIMESTAMP = 0x3a8 }; /* within an engine's registers */
 enum { DEEPEST_CALL = 4, COMMANDS_AT_A_TIME = 1 << 16 };
 
 enum progress { RUNNING, WAITING, ENDED, STALLED };
@@ -60,6 +62,13 @@ static enum progress mark(struct engine *engine, uint32_t operation, const uint3
   return store(engine, wide(words), operation == WRITE_VALUE ? wide(words + 2) : timestamp(), sizeof(uint64_t));
 }
 
+/* Only the clocks: OpenCL's events are timestamps, and no other register holds anything here. */
+static enum progress store_register(struct engine *engine, const uint32_t *command) {
+  uint32_t name = BITS(command[1], 11, 3) << 3, half = BITS(command[1], 2, 2), predicated = BITS(command[0], 21, 21);
+  if (predicated || (name != GLOBAL_TIMESTAMP && name != CONTEXT_TIMESTAMP)) return STALLED;
+  return store(engine, wide(command + 2), timestamp() >> 32 * half, sizeof(uint32_t));
+}
+
 static enum progress await(struct engine *engine, const uint32_t *command) {
   uint32_t *semaphore = memory_at(engine->job.client, wide(command + 2) & ~3ull, sizeof *semaphore);
   uint32_t comparison = BITS(command[0], 14, 12), uses_registers = BITS(command[0], 17, 16);
@@ -84,7 +93,8 @@ static enum progress memory_command(struct engine *engine, const uint32_t *comma
     case MI_ARB_CHECK:
     case MI_ARB_ON_OFF:
     case MI_MEM_FENCE:
-    case MI_LOAD_REGISTER_IMM: return RUNNING; /* no command that reads a register is carried out */
+    case MI_LOAD_REGISTER_IMM: return RUNNING; /* no command that would read it back is carried out */
+    case MI_STORE_REGISTER_MEM: return words == 4 ? store_register(engine, command) : STALLED;
     case MI_SET_PREDICATE: return BITS(command[0], 3, 0) ? STALLED : RUNNING;
     case MI_SEMAPHORE_WAIT: return words >= 4 ? await(engine, command) : STALLED;
     case MI_BATCH_BUFFER_START: return words >= 3 ? jump(engine, command) : STALLED;
