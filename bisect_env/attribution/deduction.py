@@ -4,7 +4,7 @@ This is a function of the trials alone, worked out afresh each time. So a trial 
 whatever was built on it, a resumed run needs no state, and a report says exactly what the search believed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -16,7 +16,7 @@ from bisect_env.attribution.line import groups_of, locate, member, testable
 from bisect_env.attribution.rates import Rates
 from bisect_env.attribution.reading import NO_DEVICE
 from bisect_env.attribution.scale import Ends, Open, Question, Scale
-from bisect_env.attribution.space import Point, blend, moved, span
+from bisect_env.attribution.space import Point, apart, blend, moved, span
 
 SURE = 0.95  # Rule 6
 _MOST_REMAINDERS = 256
@@ -88,13 +88,19 @@ class _Deducer:
     def run(self) -> None:
         ledger, result, mode = self._ledger, self.result, self._ledger.plan.mode
         ends = (self._space.baseline, self._space.candidate)
-        if any(map(ledger.blocked, ends)) or (deviceless(ledger) and all(ledger.judged(end) > 1 for end in ends)):
+        untried = [end for end in dict.fromkeys(ends) if not ledger.judged(end) and not ledger.blocked(end)]
+        if any(map(ledger.blocked, ends)):
+            # Whether the other end works is still worth knowing, though not worth asking the user for a reboot.
+            if untried and all(self._space.factors[axis].kind != "host" for axis in apart(*ends)):
+                raise Open(*untried)
             return
-        if mode != "sweep":
+        if deviceless(ledger) and all(ledger.judged(end) > 1 for end in ends):
+            return
+        if untried or mode != "sweep":
             with self.branch():
                 self._at_home()
         settled = not result.questions
-        if untried := [end for end in dict.fromkeys(ends) if not ledger.judged(end)]:
+        if untried:
             raise Open(*untried)
         result.ends = self._scale.ends()
         if not settled:
@@ -103,7 +109,7 @@ class _Deducer:
         contrast = result.ends.contrast
         base = contrast[0] if contrast else self._scale.reference
         if mode == "sweep":
-            self._sweep(base, contrast[1] if contrast else ends[base == ends[0]])
+            self._sweep(base, contrast[1] if contrast else ends[base == ends[0]], range(len(base)))
         if contrast and not (mode == "sweep" and result.questions):
             self._account_for(*contrast)
         elif mode == "full":
@@ -117,7 +123,16 @@ class _Deducer:
         one, other = (blend(end, ledger.readings[0][0], space.slow) for end in (space.baseline, space.candidate))
         if (one, other) == (space.baseline, space.candidate):
             return
-        for passing, failing in ((one, other), (other, one)):
+        if ledger.plan.mode == "sweep" and ledger.judged(one) and ledger.judged(other):
+            # The sweep will start from the passing end. If that is here, this is it; if not, these are its rows.
+            turn = self._scale.leans(one) and not self._scale.leans(other)
+            turn |= other == space.candidate and not self._scale.leans(other)
+            self._sweep(
+                other if turn else one,
+                one if turn else other,
+                [axis for axis in range(len(one)) if axis not in space.slow],
+            )
+        for passing, failing in ((one, other), (other, one)) if not self.result.questions else ():
             if ledger.good(passing) and not ledger.blocked(failing) and self._scale.leans(failing):
                 self._account_for(passing, failing)
 
@@ -209,23 +224,23 @@ class _Deducer:
             elif not failing and self._scale.fails(row):
                 self._account_for(base, row)
 
-    def _sweep(self, base: Point, elsewhere: Point) -> None:
+    def _sweep(self, base: Point, elsewhere: Point, axes: Iterable[int]) -> None:
         ledger, questions = self._ledger, self.result.questions
         self.result.swept = base
-        histories = []
-        for axis, factor in enumerate(self._space.factors):
-            line = (moved(base, axis, position) for position in range(len(factor.values)))
+        histories = {}
+        for axis in axes:
+            line = (moved(base, axis, position) for position in range(len(self._space.factors[axis].values)))
             history = []
             for group in filter(None, (testable(ledger, it) for it in groups_of(ledger, line, axis))):
                 try:
                     history.append((group, self._scale.fails(member(ledger, group))))
                 except Open as open_:
                     questions.append(open_.question)
-            histories.append(history)
+            histories[axis] = history
         if questions:
             return
 
-        for axis, history in enumerate(histories):
+        for axis, history in histories.items():
             # A stack tried once was picked for having failed, so it says nothing of how often the bug shows.
             repeated = [it for group, fails in history if fails for it in group if ledger.judged(it) > 1]
             known = frozenset(repeated[:_MOST_KNOWN] if isinstance(self._scale, Rates) else ())

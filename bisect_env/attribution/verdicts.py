@@ -11,6 +11,8 @@ from bisect_env.model.report import Verdict
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Trial, Witness
 
+_NO_MODULE = "opencl"  # what the witness has as the module on the OpenCL stand-in, which needs none
+
 
 def verdicts(
     ledger: Ledger, deduction: Deduction, causes: Collection[str], tied: Sequence[Sequence[str]], decided: bool
@@ -66,12 +68,15 @@ def _stayed(ledger: Ledger, deduction: Deduction) -> Iterator[tuple[str, tuple[S
 
 def _inert(factor: Factor, trials: Sequence[Trial]) -> str | None:
     """Why none of the values that were tried can have reached the probe differently from another."""
-    if factor.kind not in ("component", "build"):
+    if factor.kind not in ("component", "build", "kernel-driver"):
         return None
     name = factor.name
     by_value = {trial.stack[name]: trial.witness for trial in trials}
     if len(by_value) < 2:
         return None
+    if factor.kind == "kernel-driver":
+        drivers = {(trial.witness.kernel, trial.witness.module) for trial in trials}
+        return "no trial reached another kernel driver" if len(drivers) == 1 and trials[0].witness.kernel else None
     if factor.kind == "build":
         return "left the build identical" if _builds_alike(name, trials) else None
 
@@ -131,7 +136,9 @@ def _real_values(witness: Witness) -> Mapping[str, str | None]:
     return {
         **witness.system,
         **{name: layer.version for name, layer in witness.layers.items()},
-        KERNEL_DRIVER: f"{witness.module}@{witness.kernel}" if witness.module else witness.kernel,
+        KERNEL_DRIVER: f"{witness.module}@{witness.kernel}"
+        if witness.module not in (None, _NO_MODULE)
+        else witness.kernel,
         DEVICE: witness.gpu,
         "firmware": witness.firmware,
         "glibc": witness.glibc,

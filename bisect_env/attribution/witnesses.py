@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
+from bisect_env.model.source import GitSource
 from bisect_env.model.trial import BUILD, Library, Trial
 
 _SHOWN = 12  # one-sided libraries of one owner that are named one by one
@@ -27,6 +28,11 @@ def _entries(plan: Plan, trial: Trial) -> Iterator[_Entry]:
     # A layer leaves out the components that have one of their own, so its bytes depend on which those are.
     layered = frozenset(witness.layers)
 
+    def version(name: str) -> Hashable:
+        """A layer from git is built in the image, and with no layer a component is the image's own."""
+        fetched = name in layered and not isinstance(plan.value(stack, name).source, GitSource)
+        return stack.get(name), layered if name in layered else None, None if fetched else image
+
     plain: list[tuple[str, Hashable, str | None]] = [
         ("the host", (), witness.host),
         ("the probe's inputs", (), witness.inputs),
@@ -39,17 +45,16 @@ def _entries(plan: Plan, trial: Trial) -> Iterator[_Entry]:
         ("the probe's build", build, witness.build),
         *((f"the module parameter {name}", by_hand, value) for name, value in witness.parameters.items()),
         *((f"the check of {name}", stack.get(name), value) for name, value in witness.checks.items()),
-        *((f"the layer of {name}", (stack.get(name), layered), it.digest) for name, it in witness.layers.items()),
+        *((f"the layer of {name}", version(name), it.digest) for name, it in witness.layers.items()),
     ]
     yield from (_Entry(name, setting, value) for name, setting, value in plain if value)
 
     settings: dict[str, Hashable] = {IMAGE: image, DEVICE: (device, image), KERNEL_DRIVER: driver, BUILD: build}
     for library in witness.libraries:
         if not library.scratch:
-            owner = library.owner
-            # With no layer, a component is the image's.
-            version = (stack.get(owner), layered if owner in layered else image)
-            yield _Entry(library.path, settings.get(owner, version), library.sha256, owner)
+            if library.owner not in settings:
+                settings[library.owner] = version(library.owner)
+            yield _Entry(library.path, settings[library.owner], library.sha256, library.owner)
 
 
 class Holdings:

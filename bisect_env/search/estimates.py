@@ -8,7 +8,8 @@ from bisect_env.attribution.space import apart
 from bisect_env.model.plan import Plan
 from bisect_env.model.probe import Probe
 
-_CONFIRMING = 5  # trials, as measured on steady faults
+_CONFIRMING = 5.5  # trials, as measured on steady faults
+_PER_SWITCH = 3  # repeats made before leaving a kernel or host setting
 _PER_MEASUREMENT = 3  # trials that a metric takes for each that a steady fault does, reference runs included
 _PER_FLAKE = 1.4  # the same for a flaky fault, divided by its rate
 
@@ -42,6 +43,7 @@ def estimate(plan: Plan, probe: Probe) -> Estimate:
         trials: float = ledger.runs + rows
     else:
         trials = 2 + math.log2(sum(widths)) + _CONFIRMING + rows
+    trials += _PER_SWITCH * sum(visited[space.factors[axis].name] - 1 for axis in space.slow)
     if plan.mode == "sweep":
         trials += sum(len(factor.values) - 1 for factor in space.factors) - math.log2(max(*widths, 1, 1))
     if differing and probe.metric:

@@ -10,6 +10,8 @@ from bisect_env.attribution.space import Point, blend, moved
 Cost = Callable[[Point], float]
 
 _WORTH = 8.0  # a switch that costs this many trials is worth avoiding with trials that may turn out needless
+_DEAR = 200.0  # and one that costs this many is not made again even to show that the ends are alike
+_FAILURES, _PASSES = 2, 4  # what the pair of a steady fault needs
 _MOST_VALUES = 64
 
 
@@ -50,14 +52,24 @@ class Present:
             return not ledger.blocked(point) and self.cost(point) < budget
 
         usable = list(filter(worthwhile, stacks))
+        contrast = deduction.ends.contrast if deduction.ends else None
+        # Pairs are made from the passing end; the failing end only has to be seen to pass with the cause taken out.
+        minor = blend(contrast[1], self.here, space.slow) if contrast else None
         flaky = any(all(ledger.counts(point)) for point in ledger.tallies)
-        for runs in (1, ledger.runs * (2 if flaky else 1)):
-            yield from sorted((point for point in usable if ledger.judged(point) < runs), key=ledger.judged)
+
+        def enough(point: Point) -> int:
+            if flaky or ledger.probe.metric or budget > _DEAR * self.cost(self.here):
+                return ledger.runs * (2 if flaky else 1)
+            if point == minor and len(usable) > 1:
+                return 1
+            return _FAILURES if deduction.scale.leans(point) else _PASSES
+
+        yield from (point for point in usable if not ledger.judged(point))
+        yield from sorted((point for point in usable if ledger.judged(point) < enough(point)), key=ledger.judged)
 
         # Rows start from the stack that fails through the switch alone, or from the baseline if the ends are alike.
         if ledger.plan.mode == "quick":
             return
-        contrast = deduction.ends.contrast if deduction.ends else None
         others = [axis for axis in range(len(self.here)) if axis not in space.slow]
         for end in contrast[:1] if contrast else (space.baseline, space.candidate):
             start = blend(end, self.here, space.slow)
