@@ -1,12 +1,13 @@
 """The probes that ask the real IGC: compile and joint-matrix."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from bisect_env.probes import PROGRAMS
-from tests.probes.stacks import NEW, OLD, cpu, driver, loaded, said
+from tests.probes.stacks import NEW, OLD, cpu, driver, loaded, said, write
 
 NOT_EXECUTED = "not executed"
 
@@ -56,3 +57,17 @@ def test_joint_matrix_is_untestable_where_it_cannot_be_tried(trial, sid_image):
 def test_icpx_builds_the_tile_for_a_gpu_that_its_libsycl_knows(trial, sid_image, aot):
     result = trial("joint-matrix", driver(sid_image, "b60") | {"libsycl": OLD}, aot=aot)
     assert NOT_EXECUTED in said(result, 0)
+
+
+@pytest.mark.slow
+def test_igc_takes_the_probes_kernels_over_level_zero_for_each_family(program, sid_image, tmp_path):
+    """Nothing executes on a virtual GPU, so this is as near as the kernels get to an Intel GPU."""
+    shutil.copytree(PROGRAMS, tmp_path / "programs")
+    shutil.copy(Path(__file__).with_name("build_lanes.cpp"), tmp_path / "programs")
+    build = "PROBE_DIR=$PWD/programs sh programs/build-sycl.sh build_lanes.cpp"
+    write(tmp_path, driver(sid_image) | {"libsycl": NEW}, {"build": build, "run": "true"})
+    for gpu in ("a770", "max-1100", "b70"):
+        built = ("sh", "-c", "PROBE_DIR=$PWD/programs $BUILD_DIR/probe")
+        output = program("shell", "m.yaml", "--set", f"device=virtual:{gpu}", "--", *built).stdout
+        assert "Level-Zero" in output
+        assert "built at size 32" in output

@@ -30,7 +30,7 @@ def test_joint_matrix_on_a_b70_is_attributed_to_libsycl_with_the_compiler_beside
     assert {("igc", "libigc.so."), ("libsycl", "libsycl-ji")} <= paths
     table = " ".join(program("report", "bisect-env-runs/joint-matrix").stdout.split())
     assert "no matrix hardware on the target device" in table
-    assert "compiled, not executed" in table
+    assert "compiled and submitted, not executed" in table
 
 
 @pytest.mark.slow

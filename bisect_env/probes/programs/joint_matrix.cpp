@@ -98,7 +98,8 @@ int main() {
       if (mentions(error, "Device compilation failed")) untestable("libsycl cannot compile the tile: ", error.what());
       end(mentions(error, "no matrix hardware") ? kWrong : kError, "error: ", error.what());
     }
-    if (!executes) end(kPass, "bisect-env note: compiled, not executed");
+    // The stand-in's own words, which it prints only if the driver has passed the kernel on by now.
+    if (!executes) end(kPass, "bisect-env note: compiled and submitted, not executed");
     queue.wait_and_throw();
     expect_product(a, b, download(queue, c, unwritten.size()));
     say("the product is right");

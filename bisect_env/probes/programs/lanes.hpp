@@ -95,12 +95,12 @@ class Findings {
 public:
   explicit Findings(GroupIds ids) : ids_(ids) {}
 
-  template <class T> void check(const Launch<T> &launch, const std::string &type) {
+  template <class T> void check(const Launch<T> &launch, const std::string &type, bool blocks = true) {
     where_ = text(type, " at size ", launch.size);
     told_.clear();
     for (uint32_t item = 0; item < launch.items; item++) {
       check_answers(launch, item);
-      for (int row = 0; row < kScratch; row++)
+      for (int row = 0; row < (blocks ? kScratch : kBlockLoad); row++)
         compare(kResultNames[row], item, same_bits<T>(launch.results[row * launch.items + item]),
                 launch.expected(row, item));
     }

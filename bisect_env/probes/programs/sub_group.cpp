@@ -5,17 +5,28 @@
 using namespace probe;
 namespace query = sycl::info::device;
 
-template <class T> static void run(sycl::queue &queue, uint32_t size, const std::string &type, Findings &findings) {
+// IGC has no 32-lane block operations for the GPUs that are 8 lanes wide, those up to Alchemist and Arrow Lake.
+static bool has_blocks(const sycl::device &device, size_t size) {
+  const auto sizes = device.get_info<query::sub_group_sizes>();
+  return size < 32 || !device.is_gpu() || std::find(sizes.begin(), sizes.end(), 8) == sizes.end();
+}
+
+template <class T> static sycl::kernel build_lanes(const sycl::queue &queue, size_t size) {
   constexpr bool real = std::is_floating_point_v<T>, is_double = std::is_same_v<T, double>;
   const std::string bits = sizeof(T) == 4 ? "uint" : "ulong";
-  const sycl::kernel kernel = build_kernel(queue, "sub_group.spvasm", "lanes",
-                                           {{"size", text(size)},
-                                            {"T", real ? "real" : bits},
-                                            {"bits", bits},
-                                            {"cast", real ? "OpBitcast" : "OpCopyObject"},
-                                            {"add", real ? "OpGroupFAdd" : "OpGroupIAdd"},
-                                            {"real", is_double ? "64" : "32"},
-                                            {"capability", is_double ? "Float64" : "Int64"}});
+  return build_kernel(queue, "sub_group.spvasm", "lanes",
+                      {{"size", text(size)},
+                       {"T", real ? "real" : bits},
+                       {"bits", bits},
+                       {"cast", real ? "OpBitcast" : "OpCopyObject"},
+                       {"add", real ? "OpGroupFAdd" : "OpGroupIAdd"},
+                       {"real", is_double ? "64" : "32"},
+                       {"capability", is_double ? "Float64" : "Int64"},
+                       {"blocks", has_blocks(queue.get_device(), size) ? "" : ";"}});
+}
+
+template <class T> static void run(sycl::queue &queue, uint32_t size, const std::string &type, Findings &findings) {
+  const sycl::kernel kernel = build_lanes<T>(queue, size);
   Launch<T> launch(size, kernel.get_info<sycl::info::kernel_device_specific::work_group_size>(queue.get_device()));
   auto *inputs = upload(queue, launch.inputs), *results = upload(queue, launch.results);
   auto *choices = upload(queue, launch.choices), *answers = upload(queue, launch.answers);
@@ -26,7 +37,7 @@ template <class T> static void run(sycl::queue &queue, uint32_t size, const std:
   queue.wait_and_throw();
   launch.answers = download(queue, answers, launch.answers.size());
   launch.results = download(queue, results, launch.results.size());
-  findings.check(launch, type);
+  findings.check(launch, type, has_blocks(queue.get_device(), size));
 }
 
 // Returns the sizes.
@@ -60,6 +71,7 @@ int main() {
     }
     sycl::queue queue = open_queue(device);
     for (const size_t size : sizes) {
+      if (!has_blocks(device, size)) note("this GPU has no block load and store at size ", size);
       run<uint32_t>(queue, size, "uint32", findings);
       run<uint64_t>(queue, size, "uint64", findings);
       run<float>(queue, size, "float", findings);
