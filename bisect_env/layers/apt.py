@@ -146,7 +146,10 @@ class Apt(Supplier[AptSource]):
         return any(fnmatchcase(name, pattern) for pattern in catalog.BASE_PACKAGES)
 
     def _search(self, version: str) -> list[Stanza]:
-        """The named packages and all that they depend on. Each gets `Needs`, the packages that were chosen for it."""
+        """The named packages and all that they depend on.
+
+        Each gets `Needs`, the packages chosen for it, and `Lacks`, those that were released with it and are gone.
+        """
         level = self._roots(version)
         chosen = {stanza["Package"]: stanza for stanza in level}
         while level:
@@ -163,6 +166,8 @@ class Apt(Supplier[AptSource]):
                 fitting = (_newest(shown[name], sign, bound) for name, sign, bound in alternatives)
                 # What the repository lacks is the image's to provide, as with a PPA's need of its distribution.
                 needed = next(had, None) or next(filter(None, fitting), None) or self._provider(alternatives[0][0])
+                if not needed and alternatives[0][1] == "=":
+                    stanza["Lacks"] = f"{stanza.get('Lacks', '')} {alternatives[0][0]}"
                 if needed and needed.get("Essential") != "yes" and needed.get("Priority") != "required":
                     stanza["Needs"] = f"{stanza.get('Needs', '')} {needed['Package']}"
                     if needed["Package"] not in chosen:
@@ -180,10 +185,16 @@ class Apt(Supplier[AptSource]):
             self._state.update(False, patient)
             return self._search(request.version)
 
-        question = "closure", self._state.key, self.source.packages, request.version, self.component == KERNEL_DRIVER
+        question = (
+            "dependencies",
+            self._state.key,
+            self.source.packages,
+            request.version,
+            self.component == KERNEL_DRIVER,
+        )
         # Once its packages are here the choice stands for good; until then it must follow a repository that moves.
         needed = self._needed(self.cache.remember(question, ask, fresh_for=math.inf), request)
-        if packages.download_size(self.cache, list(map(self._package, needed))):
+        if any("Lacks" in s for s in needed) or packages.download_size(self.cache, list(map(self._package, needed))):
             needed = self._needed(self.cache.remember(question, ask, context=self._state.fetched_at), request)
         return needed
 
@@ -204,7 +215,12 @@ class Apt(Supplier[AptSource]):
         return Package(artifact, partial(self._state.download, stanza))
 
     def packages(self, request: Request) -> list[Package]:
-        return [self._package(stanza) for stanza in self._closure(request)]
+        closure = self._closure(request)
+        for stanza in closure:
+            for name in stanza.get("Lacks", "").split():
+                if not request.leaves_out("deb", name):
+                    raise Untestable(f"{stanza['Package']} needs {name} of its own version, which {self._state} lacks")
+        return list(map(self._package, closure))
 
     def pinned(self, follower: str, value: Value) -> Value | None:
         known = catalog.COMPONENTS[follower]

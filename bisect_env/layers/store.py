@@ -181,8 +181,9 @@ class Store:
 
     def glibc(self, component: str, value: Value) -> str | None:
         """The glibc that a value needs, where its source tells without a download."""
-        with self._disk():
+        with self._disk(), suppress(Untestable):
             return self._supplier(component, value.source).glibc(value) if value.source else None
+        return None
 
     def _request(self, component: str, value: Value, without: frozenset[str], builder: Builder | None) -> Request:
         known = catalog.COMPONENTS.get(component)

@@ -16,7 +16,7 @@ from bisect_env.layers.objects import Objects, is_laid_out
 from bisect_env.layers.tree import Tree, from_json, regular
 
 # All that the tool puts in the cache. Nothing else is touched, since a user may name any folder as the cache.
-_PARTS = (FOLDER, "builds", "native", "installed", "image-facts", "image-roots", "kvm-fails", "work")
+_PARTS = (FOLDER, "builds", "native", "installed", "image-facts", "image-roots", "kvm-fails", "validate", "work")
 _DAY = 86400
 
 

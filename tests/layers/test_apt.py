@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bisect_env.errors import InputError, MachineError
+from bisect_env.errors import InputError, MachineError, Untestable
 from bisect_env.layers import Store
 from bisect_env.model.source import AptSource
 from tests.layers import made
@@ -22,6 +22,7 @@ PACKAGES = [
     ("libstdc++6", "99", None),
     ("intel-opencl-icd", "26.27.1-1", "libigc2"),
     ("intel-ocloc", "26.27.1-1", None),
+    ("partial", "1-1", "libigc2 (= 2.38.2-1)"),
     ("kmod", "1", None),
     ("linux-image-6.9.1-amd64", "6.9.1-1", "kmod"),
     ("linux-image-6.19.2-amd64", "6.19.2-1", "kmod, linux-binary-6.19.2-amd64"),
@@ -104,6 +105,12 @@ def test_a_layer_brings_what_it_needs_less_the_base_and_other_layers(store, sour
     assert names(whole).keys() == {"app", "libdep", "libigc2", "libllvm"}
     assert whole.own == ("libapp.so*",)
     assert names(made.get(store, "app", source("app"), "1.10", {"igc"})) == {"app": "1:1.10-1", "libdep": "2"}
+
+
+def test_a_package_whose_exact_dependency_is_gone_is_untestable_unless_another_layer_stands_in(store, source):
+    with pytest.raises(Untestable, match="partial needs libigc2"):
+        made.get(store, "app", source("partial"), "1")
+    assert list(names(made.get(store, "app", source("partial"), "1", {"igc"}))) == ["partial"]
 
 
 def test_glibc_size_and_pins_are_known_without_a_download(store, source, site):
