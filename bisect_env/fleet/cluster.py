@@ -20,7 +20,7 @@ import distributed
 from distributed.comm.core import CommClosedError
 
 from bisect_env import files, inventory
-from bisect_env.errors import Error, InputError, MachineError
+from bisect_env.errors import Error, MachineError
 from bisect_env.fleet import address, agreement, hosts, job, local
 from bisect_env.fleet.hosts import Errand, Host
 from bisect_env.fleet.job import Carried, Job
@@ -220,8 +220,6 @@ class _Run:
             self._on_event(Notice(f"{task.host}: finished on {task.device}."))
         elif isinstance(ending, _DASK.KilledWorker | CancelledError | CommClosedError):
             self._lose(task)
-        elif isinstance(ending, InputError) and not self._rows and not self._running:
-            raise ending
         else:
             self._rows[task.number] = _not_run(self._asked, task.host, task.device, f"Not run: {_words(ending)}")
 

@@ -22,7 +22,7 @@ _ADDRESS = re.compile(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
 class Host:
     name: str
     id: str  # Plan.host: trials with two of these are never compared
-    devices: tuple[str, ...]  # one of each kind that it has
+    devices: tuple[str, ...]  # one of each kind that it has, in an order that like hosts share
     kind: str  # in words, and equal for hosts that should behave alike
     addresses: tuple[str, ...] = ()  # of all its real GPUs
 
@@ -36,7 +36,7 @@ def this_host() -> Host:
         raise InputError(f"{DEVICES_VARIABLE}: {error.message}", error.tip) from error
     gpus = [gpu for device in declared for gpu in device.gpus] if declared else devices.discover()
     kinds = {_kind(gpu): gpu.address for gpu in reversed(gpus)}
-    names = [device.name for device in declared] or sorted(kinds.values())
+    names = [device.name for device in declared] or [kinds[kind] for kind in sorted(kinds)]
     words = [f"{count} x {kind}" for kind, count in sorted(Counter(map(_kind, gpus)).items())]
     words += sorted(device.name for device in declared if not device.gpus)
     addresses = tuple(gpu.address for gpu in gpus)
