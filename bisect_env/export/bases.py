@@ -12,7 +12,9 @@ from bisect_env.model.launch import HOST
 from bisect_env.model.plan import IMAGE, Image, Plan
 from bisect_env.model.trial import Trial
 from bisect_env.prepare import images
+from bisect_env.runners.image_files import ImageFiles
 
+_FOLDERS = ("/usr/bin", "/usr/local/bin")
 _PROGRAMS = ("g++", "python3", "perl", "unzip", "dpkg-deb", "xz", "bzip2", "zstd")
 
 
@@ -39,7 +41,7 @@ class Base:
         return "sha256:" in self.reference
 
 
-def find(client: Any, plan: Plan, trial: Trial, instead: str | None) -> Base:
+def find(client: Any, plan: Plan, trial: Trial, instead: str | None, cache: Path) -> Base:
     """The trial's own image, unless it ran on the host or another is asked for. `client` is None with no engine."""
     value = plan.value(trial.stack, IMAGE)
     assert value.image
@@ -56,13 +58,10 @@ def find(client: Any, plan: Plan, trial: Trial, instead: str | None) -> Base:
     base = Base(name, image, packages=plan.container.packages)
     if not (client and engine.find(client, image.id)):
         return base
-    with engine.unstarted(client, image.id) as container:
-        programs = frozenset(program for program in _PROGRAMS if _has(client, container, program))
-        return replace(base, programs=programs, as_root=not client.inspect_container(container)["Config"]["User"])
-
-
-def _has(client: Any, container: str, program: str) -> bool:
-    return any(engine.read_file(client, container, f"{at}/{program}") for at in ("/usr/bin", "/usr/local/bin"))
+    with ImageFiles(client, cache) as found, engine.errors(f"reading {name}"):
+        programs = (it for it in _PROGRAMS if any(found.sha256(image.id, f"{folder}/{it}") for folder in _FOLDERS))
+        user = (client.inspect_image(image.id).get("Config") or {}).get("User")
+        return replace(base, programs=frozenset(programs), as_root=not user)
 
 
 def carried(client: Any, base: Base, folder: Path, on_event: OnEvent, *, builds: bool) -> Base:

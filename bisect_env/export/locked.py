@@ -8,12 +8,15 @@ from typing import Any
 
 import yaml
 
-from bisect_env import catalog, probes
+from bisect_env import catalog
 from bisect_env.export.pair import Pair
+from bisect_env.matrix import schema
+from bisect_env.matrix.text import read
 from bisect_env.model.launch import HOST
-from bisect_env.model.plan import SYSTEM, Factor, Value
+from bisect_env.model.plan import SYSTEM, Factor, Plan, Value
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import AptSource, GitSource, ImageSource, PathSource, Source
+from bisect_env.probes.library import FILE
 from bisect_env.redact import redact
 
 Data = dict[str, Any]
@@ -50,7 +53,7 @@ def matrix(pair: Pair, carried: Mapping[tuple[str, str | None], str], start: str
         "factors": factors,
         "data": {variable: f"data/{PurePath(path).name}" for variable, path in plan.data.items()},
         "container": _given(asdict(plan.container)),
-        "probes": [_probe(pair.probe, start, inputs)],
+        "probes": [_probe(plan, pair.probe, start, inputs)],
     }
     header = "# The two stacks of this reproducer. With bisect-env installed: bisect-env run matrix.yaml\n"
     return header + yaml.dump(_given(document), Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
@@ -104,15 +107,19 @@ def _within(folder: str, command: str) -> str:
     return f"cd {shlex.quote(folder)} || exit 125\n{command}" if folder else command
 
 
-def _probe(probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
+def _options(plan: Plan, probe: Probe) -> Data:
+    """A built-in probe's options as typed. The plan has them only as its program reads them."""
+    entries = schema.check(read(plan.text, plan.name)).probes if plan.text else []
+    typed = entries[plan.probes.index(probe)].options if len(entries) == len(plan.probes) else {}
+    return {key.lower(): [*map(str, value)] if isinstance(value, list) else str(value) for key, value in typed.items()}
+
+
+def _probe(plan: Plan, probe: Probe, start: str, inputs: Mapping[str, str]) -> Data:
     written: Data
     if probe.builtin:
-        given = probe.env | {variable: inputs.get(path, PurePath(path).name) for variable, path in probe.files.items()}
-        options = {
-            option.name: given[option.variable].split("\n") if option.many else given[option.variable]
-            for option in probes.find(probe.builtin).options
-            if given.get(option.variable, option.default) != option.default
-        }
+        options = _options(plan, probe)
+        for path in probe.files.values():
+            options[FILE.name] = inputs.get(path, PurePath(path).name)
         written = {"use": probe.builtin, "name": probe.name != probe.builtin and probe.name, "with": options}
     else:
         written = {"name": probe.name, "build": probe.build and _within(start, probe.build)}

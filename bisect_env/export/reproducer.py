@@ -111,7 +111,7 @@ def _side(
     pair: Pair, name: str, folder: Path, client: Any, cache: Path, on_event: OnEvent, image: str | None, offline: bool
 ) -> Side:
     plan, trial = pair.evidence.plan, pair.sides[name].trial
-    base = bases.find(client, plan, trial, image)
+    base = bases.find(client, plan, trial, image, cache)
     assembly = stacks.assemble(pair, name, base.image, folder, cache, on_event)
     # On the host a probe may have used the host's Python, which a small image lacks.
     hosts_python = trial.stack[IMAGE] == HOST and any(

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from bisect_env.model.launch import HOST
-from bisect_env.model.plan import DEVICE, IMAGE, Plan
+from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
 from bisect_env.model.report import Cause, Judged, Report
+from bisect_env.model.trial import Trial
 from bisect_env.reports import rows, sentences
 from bisect_env.reports.document import Block, Paragraph, Verbatim, listed
 from bisect_env.reports.evidence import Evidence
@@ -41,11 +42,17 @@ def cautions(report: Report) -> list[Block]:
     return [Paragraph(text, "warning") for text in said]
 
 
+def _booted(plan: Plan, trial: Trial) -> bool:
+    """The plan tells of a trial whose kernel never came up."""
+    declared = KERNEL_DRIVER in trial.stack and plan.value(trial.stack, KERNEL_DRIVER).source is not None
+    return declared or trial.observation.kernel is not None
+
+
 def places(report: Report) -> list[str]:
     """Where the trials ran."""
     trials = [judged.trial for finding in report.probes for judged in finding.trials]
     found = []
-    for name, booted in dict.fromkeys((each.stack.get(IMAGE), each.observation.kernel is not None) for each in trials):
+    for name, booted in dict.fromkeys((each.stack.get(IMAGE), _booted(report.plan, each)) for each in trials):
         image = report.plan.factor(IMAGE).value(name).image if name else None
         if image is None or image.id == HOST:
             found.append("in a VM over the host's files" if booted else "on the host, with no container")

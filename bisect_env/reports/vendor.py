@@ -6,7 +6,7 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from bisect_env import catalog
-from bisect_env.model.plan import SYSTEM, Plan
+from bisect_env.model.plan import DEVICE, SYSTEM, Plan
 from bisect_env.model.report import Change
 from bisect_env.model.source import GithubSource, GitSource
 from bisect_env.model.trial import Trial
@@ -96,7 +96,9 @@ def _real(trial: Trial, factor: str) -> str:
 def surroundings(trial: Trial) -> dict[str, str]:
     """Every factor's value, then what else the witness saw."""
     witness = trial.witness
-    kernel = f"{witness.module}@{witness.kernel}" if witness.module else witness.kernel
+    # A virtual GPU's module is a stand-in, and no part of that kernel.
+    real = witness.module and not (trial.stack.get(DEVICE) or "").startswith("virtual:")
+    kernel = f"{witness.module}@{witness.kernel}" if real else witness.kernel
     seen = {"GPU": witness.gpu, "kernel": kernel, "firmware": witness.firmware, "glibc": witness.glibc}
     return {
         **{factor: _real(trial, factor) for factor in trial.stack},

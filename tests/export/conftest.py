@@ -33,8 +33,8 @@ class Receiver:
         return self.call("docker", "run", "--rm", "--network", "none", tag)
 
     def unbuilt(self, folder, side, image):
-        """A side's own scripts in `image`, as its Dockerfile would lay them out. A build takes far longer."""
-        steps = f"cp -r /r/{side} /bisect-env && cp -r /r/probe /bisect-env/matrix && cd /bisect-env && sh place.sh"
+        """The scripts of a side that has no layers or inputs, in `image`. A build takes far longer."""
+        steps = f"cp -r /r/{side} /bisect-env && cd /bisect-env && sh place.sh"
         mount = ("-v", f"{folder}:/r:ro", "--network", "none")
         return self.call("docker", "run", "--rm", *mount, image, "sh", "-c", f"{steps} && sh trial.sh")
 

@@ -11,7 +11,8 @@ from bisect_env.layers import Store
 from bisect_env.model.source import PathSource
 from tests.machine import require
 
-LISTING = "cd /layer && find . -type l -printf '%p -> %l\\n' -o -type f -printf '%p %m ' -exec sh -c 'sha256sum <\"$0\"' {} \\;"
+HASHED = """-printf '%p %m ' -exec sh -c 'sha256sum <"$0"' {} \\;"""
+LISTING = f"cd /layer && find . -type l -printf '%p -> %l\\n' -o -type f {HASHED}"
 
 
 def published(layer, url):

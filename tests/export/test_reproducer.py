@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from tests.devices.sysroot import Sysroot
 from tests.reports.samples import HOSTILE, SECRET
 
 APP = {"source": {"path": "builds/{version}"}, "values": ["1", "2", "3"]}
@@ -161,3 +162,41 @@ def test_an_export_that_fails_leaves_no_folder(exported, tmp_path):
     matrix = {"factors": {"env.A": ["0", "1"]}, "probes": [{"name": "p", "run": "exit $A"}]}
     folder = exported(matrix, "--offline", code=4, env={"DOCKER_HOST": f"unix://{tmp_path}/none"})
     assert not folder.exists()
+
+
+def test_a_real_gpu_is_the_receivers_own(exported, receiver, bare_image, tmp_path_factory, monkeypatch):
+    machine = Sysroot(tmp_path_factory.mktemp("sysroot"))
+    machine.add_b70()
+    monkeypatch.setenv("BISECT_ENV_SYSROOT", str(machine.folder))
+    matrix = {"factors": {"env.A": ["0", "1"], "image": "host"}, "probes": [{"name": "p", "run": "exit $A"}]}
+    # The export is made where the GPU is not.
+    folder = exported(matrix, "--image", bare_image, env={"BISECT_ENV_SYSROOT": str(tmp_path_factory.mktemp("bare"))})
+    assert re.search(r"The failing stack also needs, on the host: device .*0xe223", exported.said.stdout)
+    assert "--device /dev/dri" in (folder / "run.sh").read_text()
+    assert receiver.call("sh", "-n", folder / "run.sh").returncode == 0
+    assert "device: auto" in (folder / "matrix.yaml").read_text()
+
+
+def test_stacks_that_differ_in_the_host_are_run_one_at_a_time(program, receiver, bare_image, tmp_path):
+    factors = {"host.guc": {"values": ["1", "2"], "check": f"cat {tmp_path}/guc"}}
+    (tmp_path / "work").mkdir()
+    probe = {"name": "p", "run": f"grep -q 1 {tmp_path}/guc"}
+    (tmp_path / "work" / "m.json").write_text(json.dumps({"factors": factors, "probes": [probe]}))
+    for value in "121212":
+        (tmp_path / "guc").write_text(value)
+        if program("run", "work/m.json", "--out", "run", code=None).returncode != 5:
+            break
+    program("export", "run", "--to", "repro", "--image", bare_image)
+    done = receiver.run_sh(tmp_path / "repro")
+    assert done.returncode == 125
+    assert "The failing stack needs, on the host: host.guc 2." in done.stderr
+    assert "run ./run.sh passing or ./run.sh failing" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_compiler_that_the_image_lacks_is_installed_for_the_build_alone(exported, receiver, bare_image):
+    probe = {"name": "p", "build": "g++ -DA=$A main.cpp -o $BUILD_DIR/main", "run": "command -v g++; $BUILD_DIR/main"}
+    matrix = {"factors": {"build.A": ["0", "3"]}, "probes": [probe]}
+    folder = exported(matrix, "--image", bare_image, files={"main.cpp": "int main() { return A; }"})
+    failing = receiver.by_hand(folder, "failing")
+    assert (failing.returncode, failing.stdout) == (3, "")
