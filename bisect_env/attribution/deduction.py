@@ -108,9 +108,10 @@ class _Deducer:
 
         contrast = result.ends.contrast
         base = contrast[0] if contrast else self._scale.reference
-        if mode == "sweep":
-            self._sweep(base, contrast[1] if contrast else ends[base == ends[0]], range(len(base)))
-        if contrast and not (mode == "sweep" and result.questions):
+        other = contrast[1] if contrast else ends[base == ends[0]]
+        if mode == "sweep" and not self._sweep(base, other, range(len(base))):
+            return
+        if contrast:
             self._account_for(*contrast)
         elif mode == "full":
             self._single_changes(ends[0], result.ends.failing)
@@ -124,15 +125,12 @@ class _Deducer:
         if (one, other) == (space.baseline, space.candidate):
             return
         if ledger.plan.mode == "sweep" and ledger.judged(one) and ledger.judged(other):
-            # The sweep will start from the passing end. If that is here, this is it; if not, these are its rows.
-            turn = self._scale.leans(one) and not self._scale.leans(other)
-            turn |= other == space.candidate and not self._scale.leans(other)
-            self._sweep(
-                other if turn else one,
-                one if turn else other,
-                [axis for axis in range(len(one)) if axis not in space.slow],
-            )
-        for passing, failing in ((one, other), (other, one)) if not self.result.questions else ():
+            # The sweep will start from the passing end. If that is here, this is that sweep; if not, it gives its rows.
+            turn = not self._scale.leans(other) and (self._scale.leans(one) or one != space.baseline)
+            base, elsewhere = (other, one) if turn else (one, other)
+            if not self._sweep(base, elsewhere, (axis for axis in range(len(one)) if axis not in space.slow)):
+                return
+        for passing, failing in ((one, other), (other, one)):
             if ledger.good(passing) and not ledger.blocked(failing) and self._scale.leans(failing):
                 self._account_for(passing, failing)
 
@@ -224,7 +222,8 @@ class _Deducer:
             elif not failing and self._scale.fails(row):
                 self._account_for(base, row)
 
-    def _sweep(self, base: Point, elsewhere: Point, axes: Iterable[int]) -> None:
+    def _sweep(self, base: Point, elsewhere: Point, axes: Iterable[int]) -> bool:
+        """Tries every value from `base` and takes each boundary for a cause. Says whether that is finished."""
         ledger, questions = self._ledger, self.result.questions
         self.result.swept = base
         histories = {}
@@ -238,8 +237,9 @@ class _Deducer:
                     questions.append(open_.question)
             histories[axis] = history
         if questions:
-            return
+            return False
 
+        unpinned = 0
         for axis, history in histories.items():
             # A stack tried once was picked for having failed, so it says nothing of how often the bug shows.
             repeated = [it for group, fails in history if fails for it in group if ledger.judged(it) > 1]
@@ -250,11 +250,15 @@ class _Deducer:
                 step, far = Step(left, right), history[after - 1][0][-1]
                 if not history[edge][1]:
                     step, far = Step(right, left), history[before][0][0]
+                unpinned += 1
                 with self.branch():
-                    if flip := self._explainer.pin(Flip(step.failing, (step,), known), elsewhere):
+                    flip = self._explainer.pin(Flip(step.failing, (step,), known), elsewhere)
+                    unpinned -= 1
+                    if flip:
                         self._accept(flip, [_Reach(flip.steps[0], {axis: span(flip.start[axis], far[axis])})])
                     else:
                         self.result.unexplained.append((step.passing, step.failing))
+        return not unpinned
 
 
 def confidence(flip: Flip) -> float:

@@ -16,7 +16,7 @@ from bisect_env.attribution.line import LEAD, Boundary, locate
 from bisect_env.attribution.scale import Open, Scale
 from bisect_env.attribution.space import Point, apart, blend, moved, span
 
-DOUBT = 0.015  # left in a whole cause when its search stops
+DOUBT = 0.02  # left in a whole cause when its search stops
 _ALONE = 0.03  # the doubt with which some changes are taken not to fail without a further one
 _MOST_MIXES = 48  # untestable ones, before the factors between two stacks are called tied
 _MOST_CONSIDERED = 2000

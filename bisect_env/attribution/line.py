@@ -33,6 +33,8 @@ class Boundary:
 
 def groups_of(ledger: Ledger, points: Iterable[Point], axis: int | None = None) -> list[list[Point]]:
     """Runs of neighbours with identical bytes. `axis` is the only one on which the points differ, if there is one."""
+    if axis is not None and not ledger.space.may_repeat(axis):
+        return [[point] for point in points]
     groups: list[list[Point]] = []
     for point in points:
         last = groups[-1][-1] if groups else None
@@ -47,6 +49,8 @@ def groups_of(ledger: Ledger, points: Iterable[Point], axis: int | None = None) 
 
 def testable(ledger: Ledger, group: Group) -> list[Point]:
     """The members that can be tried. What one found untestable holds for all, unless another got through."""
+    if len(group) == 1:
+        return [] if ledger.blocked(group[0]) else [group[0]]
     left = [point for point in group if not ledger.blocked(point)]
     if len(left) < len(group) and not any(map(ledger.judged, left)):
         return [] if any(point in ledger.tallies and point not in left for point in group) else left

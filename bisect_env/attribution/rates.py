@@ -24,7 +24,7 @@ _EVEN = np.array([0.5, 0.5])
 
 
 @cache
-def _grid(declared: float | None) -> tuple[Floats, Floats, Floats]:
+def grid(declared: float | None) -> tuple[Floats, Floats, Floats]:
     """Each pair of rates, and the logarithm of its prior."""
     rates = dict(_RATES)
     if declared:
@@ -41,7 +41,7 @@ def _grid(declared: float | None) -> tuple[Floats, Floats, Floats]:
 class Rates:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        p, q, prior = _grid(ledger.probe.flaky)
+        p, q, prior = grid(ledger.probe.flaky)
         self._p, self._q = p, q
         self._if_failing, self._if_passing = np.log([p, 1 - p]), np.log([q, 1 - q])
         repeated = Counter(counts for counts in map(ledger.counts, ledger.tallies) if sum(counts) > 1)
@@ -72,7 +72,7 @@ class Rates:
         if first != second and len(failing) == 1:
             suspect = failing[0]
             failures, passes = ledger.counts(suspect)
-            if failures > 1 or not passes:
+            if failures > 1 or passes < 4:
                 return Ends((second if suspect == first else first, suspect))
             if passes < ledger.patience:  # a rare flake or a stray failure: only a second one tells
                 raise Open(suspect)

@@ -41,7 +41,11 @@ class Space:
         self.slow = tuple(axis for axis, factor in enumerate(self.factors) if factor.kind in ("host", "kernel-driver"))
         self.baseline = self.point(plan.baseline)
         self.candidate = self.point(plan.candidate)
-        self._contents: dict[int, list[Hashable]] = {}
+        self._repeats: dict[int, bool] = {}
+        self._followers: dict[str, list[Factor]] = {}
+        for factor in plan.factors:
+            if factor.follows:
+                self._followers.setdefault(self.leader(factor).name, []).append(factor)
         self._rules = [rule for rule in map(self._compile, plan.exclude) if rule is not None]
 
     def point(self, stack: Stack) -> Point:
@@ -59,21 +63,25 @@ class Space:
         return factor if factor.follows is None else self.leader(self.plan.factor(factor.follows))
 
     def followers(self, leader: Factor) -> list[Factor]:
-        return [factor for factor in self.plan.factors if factor.follows and self.leader(factor) is leader]
+        return self._followers.get(leader.name, [])
 
     def excluded(self, point: Point) -> bool:
-        return any(all(point[axis] in positions for axis, positions in rule) for rule in self._rules)
+        return bool(self._rules) and any(all(point[axis] in at for axis, at in rule) for rule in self._rules)
 
     def identical(self, axis: int, one: int, other: int) -> bool:
         """Whether two values are known, without trying them, to put the same bytes in a stack."""
-        if axis not in self._contents:
-            factor = self.factors[axis]
-            group = [factor, *self.followers(factor)]
-            self._contents[axis] = [
-                tuple(_content(member, self._name_at(member, at)) for member in group)
-                for at in range(len(factor.values))
-            ]
-        return self._contents[axis][one] == self._contents[axis][other]
+        return self._content(axis, one) == self._content(axis, other)
+
+    def may_repeat(self, axis: int) -> bool:
+        """Whether any two values of a factor are `identical`."""
+        if axis not in self._repeats:
+            size = len(self.factors[axis].values)
+            self._repeats[axis] = len({self._content(axis, position) for position in range(size)}) < size
+        return self._repeats[axis]
+
+    def _content(self, axis: int, position: int) -> Hashable:
+        group = (self.factors[axis], *self.followers(self.factors[axis]))
+        return tuple(_content(member, self._name_at(member, position)) for member in group)
 
     def rows(self, start: Point, axes: Iterable[int]) -> Iterator[tuple[int, Point]]:
         """Each of `axes` changed alone: to its farthest value, and to the other end's where that is not the same."""

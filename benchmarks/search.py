@@ -1,0 +1,243 @@
+"""Trials and accuracy on seeded planted faults, with git-bayesect, picire and `git bisect` run beside the search.
+
+    pip install --group peers
+    python -m benchmarks.search [--runs N] [steady flaky peers joint metric noise scale]
+
+Trials count every run, both ends and confirmation included. Exits 1 if a target is missed.
+"""
+
+import argparse
+import math
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from functools import cache
+
+from tabulate import tabulate
+
+from bisect_env.search import Done, Search
+from tests.search.planted import PROBE, TIMED, Numbers, cause, drifting, flaky, plan_of, run, trial_of
+
+
+@dataclass(frozen=True)
+class Score:
+    right: float
+    wrong: float
+    trials: float
+
+    @classmethod
+    def of(cls, results):
+        """Each result is whether it was right, whether it named anything, and its trials."""
+        right, named, trials = map(statistics.mean, zip(*results, strict=True))
+        return cls(right, named - right, trials)
+
+    def row(self, case, tool="bisect-env", target="", met=None):
+        return case, tool, f"{self.right:.1%}", f"{self.wrong:.1%}", f"{self.trials:.1f}", target, met
+
+
+def planted(seed, factors, values, joint=1):
+    """The first failing position of each factor in a cause."""
+    source = random.Random(f"fault {seed}")
+    return {f"f{index}": source.randrange(1, values) for index in source.sample(range(factors), joint)}
+
+
+def holds(fault):
+    return lambda at: all(at[name] >= first for name, first in fault.items())
+
+
+def ours(runs, factors, values, behave=lambda fault, seed: fault, mode="quick", probe=PROBE, joint=1, real=True):
+    plan = plan_of({f"f{index}": values for index in range(factors)}, mode)
+    results = []
+    for seed in range(runs):
+        fault = planted(seed, factors, values, joint)
+        done = run(plan, behave(holds(fault), seed), probe)
+        expected = {cause(**{name: (first - 1, first) for name, first in fault.items()})}
+        results.append((real and done.causes == expected, bool(done.causes), len(done.trials)))
+    return Score.of(results)
+
+
+def failing(rate, stray=0.0):
+    return lambda fault, seed: flaky(fault, rate, seed, stray)
+
+
+def slower(ratio):
+    return lambda fault, seed: drifting(lambda at: ratio if fault(at) else 1.0, seed)
+
+
+def bayesect(runs, values, rate):
+    """The loop of `git bayesect run` with its default priors and confidence. Its index 0 is the newest commit."""
+    from git_bayesect import Bisector
+
+    results = []
+    for seed in range(runs):
+        fault = planted(seed, 1, values)
+        fails, bisector, trials = flaky(holds(fault), rate, seed), Bisector([1.0] * values), 0
+        while bisector.distribution.max() < 0.95:
+            index = bisector.select()
+            bisector.record(index, fails({"f0": values - 1 - index}))
+            trials += 1
+        results.append((values - 1 - int(bisector.distribution.argmax()) == fault["f0"], True, trials))
+    return Score.of(results)
+
+
+def git_bisect(runs, values, rate):
+    """Real `git bisect`, which is told the two ends. Its choices depend on the answers alone, so they are kept."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def git(*arguments):
+            command = ["git", "-C", folder, "-c", "user.name=bench", "-c", "user.email=bench@localhost", *arguments]
+            return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+        git("init")
+        for position in range(values):
+            git("commit", "--allow-empty", "--message", str(position))
+        commits = git("rev-list", "HEAD").split()
+
+        @cache
+        def after(answers):
+            said = git("bisect", "start", commits[0], commits[-1])
+            for answer in answers:
+                said = git("bisect", answer)
+            over = "is the first" in said
+            return over, int(git("log", "-1", "--format=%s", "refs/bisect/bad" if over else "HEAD"))
+
+        results = []
+        for seed in range(runs):
+            fault = planted(seed, 1, values)
+            fails, answers = flaky(holds(fault), rate, seed), ()
+            while not after(answers)[0]:
+                answers += ("bad" if fails({"f0": after(answers)[1]}) else "good",)
+            results.append((after(answers)[1] == fault["f0"], True, len(answers) + 2))
+    return Score.of(results)
+
+
+def picire(runs, factors, joint):
+    """Its default ddmin with its cache. The two ends are added; its own assertions are not counted."""
+    from picire import DD, ConfigCache, Outcome
+
+    results = []
+    for seed in range(runs):
+        needed, counted = set(planted(seed, factors, 2, joint)), []
+
+        def test(config, config_id, needed=needed, counted=counted):
+            counted.append("assert" not in config_id)
+            return Outcome.FAIL if needed <= set(config) else Outcome.PASS
+
+        found = DD(test, cache=ConfigCache())([f"f{index}" for index in range(factors)])
+        results.append((set(found) == needed, True, sum(counted) + 2))
+    return Score.of(results)
+
+
+def steady(runs):
+    for factors in (4, 8, 16):
+        case, limit = f"One steady cause, {factors} factors of 16", math.log2(factors * 15) + 8
+        quick, full = (ours(runs // 2, factors, 16, mode=mode) for mode in ("quick", "full"))
+        yield quick.row(
+            case, target=f"always right, {limit:.1f} trials", met=quick.right == 1 and quick.trials <= limit
+        )
+        limit = quick.trials + factors
+        yield full.row(
+            "The same without --quick", target=f"{limit:.1f} trials", met=full.right == 1 and full.trials <= limit
+        )
+
+
+def flake(runs):
+    score = ours(runs, 4, 16, failing(0.5))
+    met = score.right >= 0.95 and score.wrong <= 0.03 and score.trials <= 50
+    yield score.row("Fails 50%, 4 factors of 16, undeclared", target="95% right, 3% wrong, 50 trials", met=met)
+
+
+def peers(runs):
+    for rate, declared in ((1.0, None), (0.5, None), (0.2, 0.2)):
+        case = f"Fails {rate:.0%}, 1 factor of 16" + (", declared" if declared else "")
+        score, peer = ours(runs, 1, 16, failing(rate), probe=replace(PROBE, flaky=declared)), bayesect(runs, 16, rate)
+        target = f"{peer.right - 0.02:.1%} right, {0.9 * peer.trials:.1f} trials"
+        met = score.right >= peer.right - 0.02 and score.trials <= 0.9 * peer.trials
+        yield score.row(case) if rate == 1 else score.row(case, target=target, met=met)
+        yield peer.row("", "git-bayesect")
+        yield git_bisect(runs, 16, rate).row("", "git bisect")
+
+
+def joint(runs):
+    for count in (2, 3):
+        score, peer = ours(runs // 2, 16, 2, joint=count), picire(runs // 2, 16, count)
+        met = score.right == 1 and score.trials <= peer.trials
+        yield score.row(
+            f"{count} joint causes, 16 factors of 2", target=f"always right, {peer.trials:.1f} trials", met=met
+        )
+        yield peer.row("", "picire")
+
+
+def metric(runs):
+    score = ours(runs // 2, 4, 16, slower(1.2), probe=TIMED)
+    met = score.right >= 0.95 and score.trials <= 60
+    yield score.row("20% slower, 5% noise and drift, 4 factors of 16", target="95% right, 60 trials", met=met)
+    score = ours(runs, 4, 16, slower(1.0), probe=TIMED, real=False)
+    yield score.row("Noise and drift, no slowdown", target="1% wrong", met=score.wrong <= 0.01)
+
+
+def noise(runs):
+    """Harder cases, which have no target."""
+    yield ours(runs // 2, 4, 16, failing(0.5, 0.5), real=False).row("Every stack fails 50%, 4 factors of 16")
+    yield ours(runs // 2, 4, 16, failing(1.0, 0.05)).row("Steady cause, and good stacks fail 5%")
+    yield ours(runs // 5, 4, 16, failing(0.5, 0.05)).row("Fails 50%, and good stacks fail 5%")
+
+
+def scale(_runs):
+    plan = plan_of({f"f{index}": 1000 for index in range(100)})
+    for name, rate in (("steady", 1.0), ("failing 50%", 0.5)):
+        search, fault, seconds = Search(plan, PROBE), flaky(holds({"f61": 387}), rate, 1), []
+        while True:
+            start = time.process_time()
+            stack = search.ask(lambda stack: 1.0)
+            seconds.append(time.process_time() - start)
+            if isinstance(stack, Done):
+                break
+            search.tell(trial_of(len(seconds), stack, fault(Numbers(plan, stack))))
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        said = f"mean {statistics.mean(seconds) * 1e3:.0f} ms, at most {max(seconds) * 1e3:.0f} ms, {megabytes:.0f} MB"
+        met = max(seconds) < 0.05 and megabytes < 200
+        yield f"100 factors of 1,000, {name}: {said}", "bisect-env", "", "", len(seconds) - 1, "50 ms, 200 MB", met
+
+    def sweep(values):
+        plan, start = plan_of({f"f{index}": values for index in range(10)}, "sweep"), time.process_time()
+        trials = len(run(plan, lambda at: values // 3 <= at.f4 < values // 2).trials)
+        return time.process_time() - start, trials
+
+    (small, _), (large, trials) = (min(sweep(values) for _ in range(3)) for values in (100, 1000))
+    case = f"A sweep with its finding: {large / small:.1f} times the time of a tenth"
+    yield case, "bisect-env", "", "", trials, "12 times", large <= 12 * small
+
+
+CASES = {
+    "scale": scale,
+    "steady": steady,
+    "flaky": flake,
+    "peers": peers,
+    "joint": joint,
+    "metric": metric,
+    "noise": noise,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE")
+    parser.add_argument("--runs", type=int, default=1000)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    rows = [row for name in arguments.cases or CASES for row in CASES[name](arguments.runs)]
+    shown = [(*row[:-1], {True: "yes", False: "NO", None: ""}[row[-1]]) for row in rows]
+    headers = ("Case", "Tool", "Right", "Wrong", "Mean trials", "Target", "Met")
+    print(tabulate(shown, headers, tablefmt="github", disable_numparse=True))
+    return int(any(row[-1] is False for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
