@@ -54,7 +54,7 @@ def _engine(gpus: list[Gpu]) -> Check:
     if "name=rootless" not in options or not gpus:
         return Check("engine", "ok", finding)
     remedy = "If trials find no device, run `sudo setfacl -m u:$USER:rw /dev/dri/renderD*`"
-    remedy += ", or use crun with Podman 5 or later." if podman else ", or set `image: host`."
+    remedy += ", or use crun with a Podman newer than 4.3." if podman else ", or set `image: host`."
     return Check("engine", "warning", f"{finding} is rootless, so a trial may lose the group of a GPU's node", remedy)
 
 
