@@ -39,7 +39,7 @@ def cached_libraries(cache: bytes) -> dict[str, str]:
 
 
 def _first(tree: Tree, folders: Iterable[str], name: str) -> str | None:
-    return next((path for folder in folders if (path := real(tree, f"{folder}/{name}")) in tree.paths), None)
+    return next((path for folder in folders if tree.has(path := real(tree, f"{folder}/{name}"))), None)
 
 
 def python_prefix(tree: Tree, env: Mapping[str, str]) -> str | None:

@@ -50,7 +50,7 @@ def in_image(client: docker.APIClient, image: Image, cache: Path, on_event: OnEv
 def on_host(env: Mapping[str, str], python: str | None = None) -> Installation:
     """This host as a program started with `env` sees it; with `python`, a program of that environment."""
     env = {**env, "PATH": f"{python}/bin:{env.get('PATH', '')}"} if python else env
-    bare = Mounted((), lookup.listed(env, "PATH"))
+    bare = Mounted((), ())
     interpreter = lookup.python_prefix(bare, env)
     prefixes = [python] if python else [env.get(name, "") for name in _PREFIXES]
     home = env.get("HOME", "/nonexistent")

@@ -36,6 +36,9 @@ class Tree(Protocol):
     def paths(self) -> Collection[str]:
         """The files and links worth looking at."""
 
+    def has(self, path: str) -> bool:
+        """Whether there is such a file, listed in `paths` or not."""
+
     def link(self, path: str) -> str | None:
         """The target, if `path` is a symbolic link."""
 
@@ -122,6 +125,9 @@ class Archived:
             digest.update(block)
         return digest.hexdigest()
 
+    def has(self, path: str) -> bool:
+        return path in self.paths
+
     def link(self, path: str) -> str | None:
         mark = self.paths.get(path, "")
         return mark.removeprefix(LINK) if mark.startswith(LINK) else None
@@ -156,6 +162,9 @@ class Mounted:
                         yield entry.path
                     elif deep and entry.name not in _NOT_WALKED:
                         ahead.append(entry.path)
+
+    def has(self, path: str) -> bool:
+        return os.access(path, os.F_OK)
 
     def link(self, path: str) -> str | None:
         try:

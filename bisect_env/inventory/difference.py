@@ -87,10 +87,9 @@ def _machine(machine: Machine, with_dpctl: bool) -> dict[str, str | None]:
 
 
 def _packages(a: Installation, b: Installation, told: tuple[set[str], set[str]]) -> Iterator[Difference]:
-    sides = [
-        {key: p for key, p in found.packages.items() if key not in keys}
-        for found, keys in zip((a, b), told, strict=True)
-    ]
+    # A package whose copy loads on one side and is hidden on the other is still compared as a package.
+    gone = (told[0] & told[1]) | (told[0] - b.packages.keys()) | (told[1] - a.packages.keys())
+    sides = [{key: package for key, package in found.packages.items() if key not in gone} for found in (a, b)]
     # Two machines keep their environment in different folders; where a package is in one only, its name is enough.
     places: dict[tuple[str, str], list[list[Package]]] = {}
     for index, side in enumerate(sides):
