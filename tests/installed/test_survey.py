@@ -120,12 +120,9 @@ def test_a_wheel_is_found_with_its_parts_and_wins_in_its_own_python(tmp_path):
         made.wheel("intel-sycl-rt", "2025.3.2", data={"lib/libsycl.so.8": b"sycl"}, requires=["intel-cmplr-lib-ur"]),
         made.wheel("intel-cmplr-lib-ur", "2025.3.2", data={"lib/libur_loader.so.0": b"ur"}),
     ]
-    for name, content in wheels:
-        path = made.folder(tmp_path, {name: content}) / name
-        with zipfile.ZipFile(path, "a") as archive:
-            info = f"{name.removesuffix('-py3-none-any.whl')}.dist-info"
-            archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            archive.writestr(f"{info}/RECORD", "")
+    for name in made.folder(tmp_path, dict(wheels)).glob("*.whl"):
+        with zipfile.ZipFile(name, "a") as archive:  # pip insists on one, and writes the real one itself
+            archive.writestr(f"{name.stem.removesuffix('-py3-none-any')}.dist-info/RECORD", "")
     run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-index", *tmp_path.glob("*.whl"))
     other = made.folder(tmp_path / "oneapi/compiler/2025.2/lib", {"libsycl.so.8": b"other"})
     env = {"LD_LIBRARY_PATH": str(other), "PATH": "/usr/bin"}

@@ -11,7 +11,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bisect_env.errors import InputError
-from bisect_env.inventory.pasted import lines, mentions, packages, prose, sections, symptoms, tables, tools, weigh
+from bisect_env.inventory.pasted import (
+    lines,
+    mentions,
+    packages,
+    prose,
+    sections,
+    symptoms,
+    tables,
+    tools,
+    verdicts,
+    weigh,
+)
 from bisect_env.inventory.pasted.claim import KEYS, Claim, Passage, Weight
 from bisect_env.inventory.pasted.sections import Section
 from bisect_env.inventory.pasted.weigh import Fact, Reading
@@ -26,11 +37,14 @@ _READERS = (
     tools.uname, tools.dmesg,
 )  # fmt: skip
 _WRAPPED = 45  # a line this long with no full stop may go on in the next
+_REMARK = re.compile(
+    r"(?<=\S)\s{1,200}(?:<-+|<=+|\u2190|#) ?([A-Za-z ]{2,30})$"
+)  # as in `ii libigc2 2.11.7  <- broken`
 _ITEM = re.compile(r"\s*(?:[-*+#\u2022]|\d+[.)] |[A-Za-z][\w ()/+-]{0,40}: )")
 # Most lines of a long log hold none of this, and are passed over quickly.
 _WORTH_READING = re.compile(
     r"\d\d\.\d\d|20\d\d[.-]\d|\d\.\d+\.\d|0x[\da-f]{3,4}\b|8086|\b[ab]\d\d|i915|\bxe\b|kernel|linux|igc|compiler"
-    r"|lake|arc|max |flex |[ei][ _-]id|os\b|debian|fedora|rhel|rocky|sles|suse|manjaro|gentoo"
+    r"|lake|arc|max |flex |[eiu][ _-]id|os\b|debian|fedora|rhel|rocky|sles|suse|manjaro|gentoo"
 )
 
 
@@ -69,7 +83,9 @@ def read(text: str) -> Reading:
     if text.count("\n") > _MOST_LINES:
         raise InputError(f"the report is longer than the limit of {_MOST_LINES:,} lines", "Cut its logs short.")
     whole = lines.split(text)
-    rest = list(whole)
+    remarks = {number: match for number, line in enumerate(whole, 1) if (match := _REMARK.search(line))}
+    marked = {number: side for number, match in remarks.items() if (side := verdicts.verdict(match[1], firm=True))}
+    rest = [line[: remarks[number].start()] if number in marked else line for number, line in enumerate(whole, 1)]
     claims: list[Claim] = []
     pasted: set[int] = set()
 
@@ -95,7 +111,7 @@ def read(text: str) -> Reading:
                 asked = answer and claim.key in section.topics and claim.side is None
                 claims.append(replace(claim, weight=max(claim.weight, Weight.LABELLED)) if asked else claim)
         before = joined if sections.spoken(joined) else before
-    claims.sort(key=lambda claim: claim.line)
+    claims = [replace(one, side=one.side or marked.get(one.line)) for one in sorted(claims, key=lambda one: one.line)]
     sided = [_in_section(claim, found[claim.line - 1]) for claim in claims if claim.value.isascii()]
     reading = weigh.settle(weigh.place(sided, [section.block for section in found]))
     return replace(reading, probes=symptoms.probes(words), second_machine=symptoms.second_machine(words))

@@ -37,7 +37,8 @@ _BETWEEN = re.compile(rf"(?:[\s:=|(),&@/\"'\[\].-]|\b(?:{_FILLER})\b)*", re.IGNO
 _AFTER = re.compile(r" (?:(?:version|release|build) )?(?:of |for )?(?:the )?")
 _LEADING = re.compile(
     r"(?:^|[,;:(|/=]|\s-|" + ARROW + r"|\b(?:with|on|in|to|from|and|or|but|not|since|until|till|than|under|using|at|of"
-    r"|versions?|releases?|vs\.?|while|whereas|before|after|was|is|between|both|also|the|tried|tested|installed"
+    r"|versions?|releases?|vs\.?|while|whereas|before|after|it|ones?|which|mine|between|both|also|the|tried|tested"
+    r"|installed"
     r"|installing|unlike|through|including|good|bad|working|broken|failing|works|fails|old|new|newer|older|latest"
     r"|only|then|as|that|for|running|run|use|used|by|so|because|however|though|although|yet))[\s\"'*-]*$",
     re.IGNORECASE,
@@ -83,7 +84,7 @@ _SYSTEMS = [
 ]
 _PCI_ID = re.compile(
     r"(?P<sure>\b8086:(?:0x)?|\b(?:pci|device)[ _-](?:device[ _-])?id\W{1,4}0x|Graphics \[0x)(?P<id>[\da-f]{3,4})\b"
-    r"|\b(?:0x|(?:pci|device)[ _-]id\W{1,4})(?P<known>[\da-f]{3,4})\b",
+    r"|\b(?:0x|(?:pci|device|gpu)[ _-]id\W{1,4})(?P<known>[\da-f]{3,4})\b",
     re.IGNORECASE,
 )
 _PRODUCT = re.compile(
@@ -174,7 +175,9 @@ def _numbers(text: str, topics: Collection[str], earlier: list[Mention]) -> Iter
         before = text[max(start - 30, 0) : start]
         beside = [key for key, _, end in named[::-1] if 0 <= start - end < 50 and _BETWEEN.fullmatch(text, end, start)]
         bare = bool(
-            _LEADING.search(re.sub(r"(?i)(?<=\w)\W*\b(?:versions?|releases?)\W*$|(?<=\w)[:=|/]\W*$", "", before))
+            _LEADING.search(
+                re.sub(r"(?i)(?<=\w)\W*\b(?:versions?|releases?|is at|is|was)\W*$|(?<=\w)[:=|/]\W*$", "", before)
+            )
         )
         bare = bare or bool(re.search(r"\d[/-]$", before))
         if bare or not re.search(r"\w\W?$", before):

@@ -156,7 +156,7 @@ def _outcome(sentence: str, clauses: Sequence[_Clause], around: Sequence[str]) -
         return OPPOSITE[said[0]] if any(clause.joint == "until" for clause in clauses) else said[-1]
     if verdicts.CHANGE.search(sentence) or verdicts.DOWN.search(sentence):
         return last_verdict(around[1]) or ("good" if verdicts.DOWN.search(sentence) else "bad")
-    return last_verdict(around[1]) or last_verdict(around[0])
+    return last_verdict(around[1]) or ("bad" if "bisect" in sentence.lower() else last_verdict(around[0]))
 
 
 def last_verdict(text: str) -> Side | None:

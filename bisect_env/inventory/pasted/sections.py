@@ -15,7 +15,7 @@ _DECORATED = re.compile(r"\s*(?:(?:\*\*|__).*(?:\*\*|__):?|<summary>.*|[=*#-]{2,
 _GENERAL = re.compile(
     r"(?i)\b(?:environment|system|hardware|setup|additional|context|notes?|steps|details|platform|info\w*)\b"
 )
-_POINTS = re.compile(r"(?i)\b(?:this is|these are|here|below|following|follows|I get this|looks? like this)\b")
+_POINTS = re.compile(r"(?i)\b(?:this is|these|here|below|following|follows|I get this|looks? like this)\b")
 _SPOKEN = re.compile(r"(?i)\b(?:I|we|my|our|the|it|this|is|was|with|after|on)\b")
 # A good side's heading is made of these. Any other word makes it a statement, as in "Kernel works once".
 _OF_A_LABEL = re.compile(
@@ -121,7 +121,7 @@ def _opened(line: str, following: str, named: Callable[[str], Side | None]) -> S
     level = (int(heading[3]) if heading[3] else len(heading[1])) if heading else 2 if short and underlined else _MARKER
     labelled = short and (_DECORATED.fullmatch(line) or title.endswith(":") or _QUESTION.fullmatch(title))
     if not (heading or level < _MARKER or labelled):
-        alone = re.fullmatch(r"[A-Za-z -]{2,30}", title) and len(title.split()) <= 3 and not line[:1].isspace()
+        alone = re.fullmatch(r"[A-Za-z-]+(?: [A-Za-z-]+){0,2}(?: \([A-Za-z -]+\))?", title) and not line[:1].isspace()
         side = (
             _side(title, named)
             if alone and not re.match(r"(?i)aborted|(?:test|build) |ok$|success|passed|failed$", title)

@@ -12,6 +12,8 @@ from bisect_env.inventory.pasted.lines import unstyled
 Cell = tuple[str, int]  # its text and its line
 _RULE = re.compile(r"[\s|:+=\u2500-\u257f-]+")
 _DITTO = re.compile(r"(?i)same(?: as \w+)?|unchanged|ditto|[\"\u3003\u00b7=]")
+_RESULT = re.compile(r"(?i)result|outcome|status|verdict|behaviou?r")
+_NO_RESULT = re.compile(r"(?i)tested|tried|not run|unknown|skip|pending|tbd|todo|same|ditto|\?|\d")
 _MOST = 200  # environments; a longer table is data
 
 
@@ -41,6 +43,10 @@ def _sides(
 ) -> list[Side | None]:
     """A column in which every row has one verdict, such as a control on the CPU, says nothing unless it is alone."""
     columns = [[_verdict(row[at][0], heading) for row in rows] for at, heading in enumerate(headings)]
+    for at, (column, heading) in enumerate(zip(columns, headings, strict=True)):
+        if "good" in column and "bad" not in column and _RESULT.search(heading):  # the other rows tell a symptom
+            told = [re.search(r"[A-Za-z]{3}", row[at][0]) and not _NO_RESULT.search(row[at][0]) for row in rows]
+            column[:] = [side or ("bad" if symptom else None) for side, symptom in zip(column, told, strict=True)]
     remarks = [bool(re.search(r"(?i)note|comment|remark", heading)) for heading in headings]
     varied = [c for c, remark in zip(columns, remarks, strict=True) if {"good", "bad"} <= set(c) and not remark]
     said = [set(sides) for sides in zip(*(varied or columns), strict=True)]

@@ -20,13 +20,16 @@ _FAILS = (
     r"|crash(?:es|ed|ing)|hangs|hung|freez(?:es|ing)|abort(?:s|ed)|segfault(?:s|ed)|sig(?:segv|abrt)|dies|died|throws?"
     r"|threw|slow(?:er)?|regress(?:ed|es)|affected|garbage|garbled|corrupt(?:s|ed)?|nan|non-?working|ko|nok"
     r"|time[sd] out"
-    r"|reproduces|reproducible|happens|occurs|persists|introduced|worse|nonsense|gibberish"
+    r"|reproduces|reproducible|happens|occurs|persists|introduced|worse"
+    r"|nonsense|gibberish|mismatch(?:es)?|returns zeros|(?:tests?|ci|is) red"
 )
 _WORKS = (
     r"works|worked|working(?! (?:on (?:a|an|it|this)\b|dir))|work(?= (?:fine|well|as|with|on|again|correctly)|\W*$)"
     r"|good"
     r"|fine|ok(?:ay)?|pass(?:es|ed|ing)|(?-i:PASS)|succe(?:eds|eded|ss|ssful|ssfully)|correct(?:ly)?|fast(?:er)?"
-    r"|(?:runs|ran)(?=\W*$)|unaffected|healthy|as expected|flawless(?:ly)?|perfectly|normally"
+    r"|(?:runs|ran)(?=\W*$)"
+    r"|right (?:answer|result|output)s?|(?:tests?|ci|is) green|unaffected|healthy|as expected|flawless(?:ly)?"
+    r"|perfectly|normally"
 )
 _CURES = (
     r"fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|(?:goes|go|went) away|gone|disappear(?:s|ed)|work(?:s|ed)? ?around"
