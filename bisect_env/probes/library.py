@@ -158,7 +158,7 @@ _TABLE = (
         _sycl("submit-latency", executes=True, metric=Metric(r"microseconds per kernel: ([0-9.]+)", tolerance=0.15)),
         (
             Option("mode", f"{', '.join(_MODES)}; all checks each and measures wait", read.one_of(*_MODES), "all"),
-            Option("kernels", "how many in one timed round", read.up_to(100_000), "500"),
+            Option("kernels", "how many in one timed round", read.up_to(10_000), "100"),
         ),
     ),
     Builtin(

@@ -7,10 +7,11 @@ from tests.probes.stacks import NEW, OLD, cpu, write
 from tests.project import changes, finding, reasons
 
 
+@pytest.mark.slow
 def test_a_metric_is_attributed_to_an_environment_variable(program):
-    found = finding(program, matrix=ROOT / "matrices/submit-latency.yaml")
-    assert changes(found) == [("env.PROBE_MODE", "graph", "wait")]
-    assert found["causes"][0]["changes"][0]["effect"]["low"] > 1
+    found = finding(program, matrix=ROOT / "matrices/disable-graph.yaml")
+    assert changes(found) == [("env.DECODE_DISABLE_GRAPH", "1", "0")]
+    assert found["causes"][0]["changes"][0]["effect"]["high"] < 1
 
 
 def test_the_report_shows_what_changed_in_the_device(program, tmp_path):

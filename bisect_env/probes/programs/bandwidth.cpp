@@ -5,9 +5,11 @@
 
 using namespace probe;
 
+constexpr int kCopies = 10;
+
 static double rate(sycl::queue &queue, uint32_t *to, const uint32_t *from, size_t count) {
   const size_t bytes = count * sizeof *to;
-  return bytes / median_seconds([&] { queue.memcpy(to, from, bytes).wait_and_throw(); }) / 1e9;
+  return bytes / best_seconds(kCopies, [&] { queue.memcpy(to, from, bytes).wait_and_throw(); }) / 1e9;
 }
 
 static double with_host(const sycl::device &device, const std::string &route, const Values &first) {

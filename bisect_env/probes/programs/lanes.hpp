@@ -87,7 +87,7 @@ template <class T> struct Launch {
   }
 };
 
-// NVIDIA numbers warps by their slot in a multiprocessor, so there a block's ids are distinct but need not be 0, 1, 2...
+// NVIDIA numbers warps by their slot in a multiprocessor, so a block's ids are distinct but need not be 0, 1, 2...
 enum class GroupIds { kDense, kSparse };
 
 // The operations that were wrong, over all launches.
@@ -138,7 +138,7 @@ private:
       compare("group range", item, range, groups);
       return;
     }
-    if (range < groups || range == ~0u) wrong("group range", "item ", item, " has ", range, " with ", groups, " groups");
+    if (range < groups || range == ~0u) wrong("group range", "item ", item, " has ", range, ", below ", groups);
     else if (id >= range) wrong("group id", "item ", item, " has ", id, " in a range of ", range);
     compare("group id", item, id, answer(kGroupId, first));
     for (uint32_t earlier = item - item % launch.work_group; earlier < first; earlier += size)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <limits>
 #include <optional>
 
 #include "queue.hpp"
@@ -58,20 +59,15 @@ struct Step {
   }
 };
 
-constexpr int kTimedRounds = 9;
-constexpr int kRounds = kTimedRounds + 1; // the first pays for whatever is set up lazily
-
-// Calls `round` kRounds times.
-template <class Round> double median_seconds(Round round) {
-  round();
-  std::vector<double> times;
-  for (int timed = 0; timed < kTimedRounds; timed++) {
+// The quickest of the rounds: other work on the machine, and what is set up lazily, can only add to a time.
+template <class Round> double best_seconds(int rounds, Round round) {
+  double best = std::numeric_limits<double>::infinity();
+  while (rounds--) {
     const auto start = std::chrono::steady_clock::now();
     round();
-    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    best = std::min(best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
-  std::sort(times.begin(), times.end());
-  return times[kTimedRounds / 2];
+  return best;
 }
 
 } // namespace probe

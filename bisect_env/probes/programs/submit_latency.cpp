@@ -1,10 +1,11 @@
 // Microseconds per small kernel, for each way to submit a chain of them.
-#include <functional>
 #include <iomanip>
 
 #include "step.hpp"
 
 using namespace probe;
+
+constexpr int kRounds = 200; // many and short, so that some escape the scheduler even on a busy machine
 
 static double microseconds(const sycl::device &device, const std::string &mode, uint32_t kernels) {
   sycl::queue queue = open_queue(sycl::context{device}, device, mode == "in-order" || mode == "graph");
@@ -14,7 +15,7 @@ static double microseconds(const sycl::device &device, const std::string &mode, 
   if (mode == "graph") graph = step.record(queue, kernels);
   const bool waits = mode == "wait", chains = mode == "event-chain";
 
-  const double seconds = median_seconds([&] {
+  const double seconds = best_seconds(kRounds, [&] {
     if (graph) queue.ext_oneapi_graph(*graph);
     std::optional<sycl::event> previous;
     for (uint32_t addend = 0; !graph && addend < kernels; addend++) {
