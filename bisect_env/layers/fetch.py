@@ -64,6 +64,7 @@ class Client:
     auth: Mapping[str, Any] = field(default_factory=dict)  # by host; no other host is given it
     options: Mapping[str, Any] = field(default_factory=dict)  # of `requests.get`
     unverified: frozenset[str] = frozenset()  # hosts whose certificates the user's settings say not to check
+    _session: requests.Session = field(default_factory=requests.Session, init=False)
 
     def _send(self, url: str, headers: Mapping[str, str], patient: bool) -> requests.Response:
         options = {"timeout": (15, 120) if patient else (3, 10), "auth": self.auth.get(host(url)), **self.options}
@@ -71,7 +72,7 @@ class Client:
             warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
             options["verify"] = False
         try:
-            return requests.get(url, headers={"User-Agent": "bisect-env", **headers}, stream=True, **options)
+            return self._session.get(url, headers={"User-Agent": "bisect-env", **headers}, stream=True, **options)
         except (*_BROKEN, OSError) as error:
             raise Unreachable(f"cannot reach {redact(url)}: {_cause(error)}", _TIP) from None
 

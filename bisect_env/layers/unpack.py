@@ -22,6 +22,7 @@ from bisect_env.layers.tree import File, Tree, member_path
 MOST_BYTES = 32 * 2**30
 MOST_FILES = 1_000_000
 CONTROL = ".control"  # where a .deb's tree has the package's description; no layer keeps it
+_LARGE = 2**20
 _DEB = b"!<arch>\ndebian-binary"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"BZh", _ZSTD)
@@ -137,11 +138,15 @@ class Unpacker:
         with self._reading(), zipfile.ZipFile(file) as archive:
             members = [member for member in archive.infolist() if not member.is_dir() and wanted(member.filename)]
             self._admit(sum(member.file_size for member in members), len(members))
+            # Wheels have copies of large libraries where links belong, and unpacking each of them doubles the time.
+            copies: dict[tuple[int, ...], File | str] = {}
             for member in members:
-                path = member_path(member.filename, self._name)
                 mode = member.external_attr >> 16
-                with archive.open(member) as stream:
-                    self.tree[path] = os.fsdecode(stream.read(4096)) if stat.S_ISLNK(mode) else self._add(stream, mode)
+                mark = member.CRC, member.file_size, member.compress_size, mode
+                if mark not in copies or member.compress_size < _LARGE or member.compress_type == zipfile.ZIP_STORED:
+                    with archive.open(member) as stream:
+                        copies[mark] = os.fsdecode(stream.read(4096)) if stat.S_ISLNK(mode) else self._add(stream, mode)
+                self.tree[member_path(member.filename, self._name)] = copies[mark]
         return self.tree
 
     def _tar(self, stream: io.BufferedReader, only: dict[str, str] | None = None) -> None:

@@ -1,6 +1,7 @@
 import io
 import os
 import tarfile
+import zipfile
 
 import pytest
 import zstandard
@@ -97,6 +98,15 @@ def test_an_archive_beyond_the_limit_is_refused_before_it_is_unpacked(unpacked):
     member.size = unpack.MOST_BYTES + 1
     with pytest.raises(InputError, match="limit of 32 GiB"):
         unpacked(member.tobuf() + bytes(1024))
+
+
+def test_large_members_of_a_zip_are_one_file_only_when_they_are_equal(unpacked):
+    large, out = os.urandom(2**21), io.BytesIO()
+    members = {"a": large, "copy": large, "other": large[:-1] + bytes([large[-1] ^ 1])}
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    assert unpacked(out.getvalue()).files == {name: made.sha256(content) for name, content in members.items()}
 
 
 def test_a_packages_scripts_never_run(unpacked, tmp_path):
