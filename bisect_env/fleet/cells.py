@@ -1,9 +1,10 @@
 """One cell: compare the two images, find the cause of a difference, and prove its remedy."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from bisect_env import catalog
 from bisect_env.fleet import pins
 from bisect_env.fleet.plans import Plans
 from bisect_env.model.grid import GridCell, Remedy, Result
@@ -48,27 +49,48 @@ def _in_own_words(reason: str) -> str:
 
 
 def explain(cell: GridCell, plans: Plans, investigate: Investigate) -> GridCell:
-    """A regression or a fix with its cause, and for a regression the remedy."""
-    first = cell.finding
+    """A regression or a fix with its cause."""
+    first, pair = cell.finding, plans.pair
     assert first
     plans = _as_flaky_as_seen(plans, cell)
-    if (plan := plans.taken_apart()) is None:
+    # Lifting moves files to other paths. If that changes what an image does, the search has explained something else,
+    # and only the variables can be taken apart from the rest.
+    for components in dict.fromkeys((pair.components, ())):
+        if not (components or pair.variables):
+            break
+        report = investigate(plans.taken_apart(components), "looking for the cause")
+        found = report.probes[0]
+        same_bug = found.bug == first.bug or plans.probe.metric is not None
+        if (found.baseline, found.candidate) == (first.baseline, first.candidate) and same_bug:
+            explained = replace(cell, report=report)
+            return explained if IMAGE in explained.causes else replace(explained, reason=None)
+        what = " and ".join(components) or "the variables"
+        reason = f"The cause may be anything in the images, since they behave otherwise with {what} taken out of them."
+        cell = replace(cell, reason=cell.reason or reason)
+    return cell
+
+
+def remedy(cell: GridCell, plans: Plans, investigate: Investigate) -> GridCell:
+    """A regression with its remedy, where its cause has one."""
+    assert cell.report
+    factors = cell.report.plan.factors
+    followers = {factor.name for factor in factors if factor.follows}
+    if not (held := [factor for factor in _to_hold_back(cell.report.probes[0]) if factor not in followers]):
         return cell
-    report = investigate(plan, "looking for the cause")
-    found = report.probes[0]
-    # Lifting moves files to other paths. If that changes what an end does, the search has explained something else.
-    same_bug = found.bug == first.bug or plans.probe.metric is not None
-    if (found.baseline, found.candidate) != (first.baseline, first.candidate) or not same_bug:
-        why = _in_own_words(found.reason or f"it then fails another way ({found.bug})")
-        return replace(cell, reason=f"The images could not be taken apart, so the cause may be anything in them. {why}")
-    cell = replace(cell, report=report)
-    held = _to_hold_back(found)
-    if cell.result != "regression" or not held:
-        return cell
-    proof = investigate(plans.held_back(held), f"proving the next image with {' and '.join(held)} held back")
-    proved, evidence = _proof(proof)
-    lines = tuple(pins.pin(plans.pair, factor, plan.baseline[factor]) for factor in held)
-    return replace(cell, remedy=Remedy(lines, proved, evidence))
+    plans, baseline = _as_flaky_as_seen(plans, cell), cell.report.plan.baseline
+
+    def tried(factors: Sequence[str]) -> Remedy:
+        proof = investigate(plans.held_back(factors), f"proving the next image with {' and '.join(factors)} held back")
+        return Remedy(tuple(pins.pin(plans.pair, factor, baseline[factor]) for factor in factors), *_proof(proof))
+
+    alone = tried(held)
+    # An older driver may not fit the newer compiler that came with its successor.
+    leaders = {catalog.COMPONENTS[name].follows or name for name in held if name in catalog.COMPONENTS}
+    kin = (name for name in plans.pair.components if (catalog.COMPONENTS[name].follows or name) in leaders)
+    if alone.proved or not (more := [name for name in kin if name not in held and name in baseline]):
+        return replace(cell, remedy=alone)
+    wider = tried([*held, *more])
+    return replace(cell, remedy=wider if wider.proved else alone)
 
 
 def _trials(report: Report, stack: Stack) -> list[Judged]:
@@ -87,15 +109,13 @@ def _as_flaky_as_seen(plans: Plans, cell: GridCell) -> Plans:
 
 
 def _to_hold_back(finding: Finding) -> list[str]:
-    """One change of each cause is enough to end it. Nothing, if a cause lies in the rest of the image alone."""
-    held: list[str] = []
+    """One change of each cause, and the whole of each tie. Nothing, if the rest of the image would have to stay too."""
+    held = list(dict.fromkeys(factor for group in finding.tied for factor in group))
     for cause in sorted(finding.causes, key=lambda cause: len(cause.changes)):
-        factors = [change.factor for change in cause.changes if change.factor != IMAGE]
-        if not factors:
-            return []
+        factors = sorted((change.factor for change in cause.changes), key=lambda factor: factor == IMAGE)
         if not set(factors) & set(held):
             held.append(factors[0])
-    return held
+    return [] if IMAGE in held else held
 
 
 def _proof(report: Report) -> tuple[bool, str]:
@@ -104,4 +124,4 @@ def _proof(report: Report) -> tuple[bool, str]:
     passes = sum(it.outcome == "pass" for it in trials)
     if finding.conclusion == "inconclusive":
         return False, _in_own_words(finding.reason or "")
-    return finding.candidate == "pass", f"it passed {passes} of {len(trials)} trials"
+    return finding.candidate == "pass", f"It passed {passes} of {len(trials)} trials"

@@ -42,14 +42,10 @@ class Plans:
     def as_they_are(self) -> Plan:
         return self._plan("quick", (), ())
 
-    def taken_apart(self) -> Plan | None:
-        """None when nothing differs but the rest of the image."""
+    def taken_apart(self, components: Sequence[str]) -> Plan:
+        """Each differing variable is a factor, and so is each of `components`."""
         pair = self.pair
-        if not (pair.components or pair.variables):
-            return None
-        made = self._plan(
-            "full", [*self._components(pair.components), *map(pair.variable, pair.variables)], pair.variables
-        )
+        made = self._plan("full", [*self._components(components), *map(pair.variable, pair.variables)], pair.variables)
         images = [value.name for value in made.factor(IMAGE).values]
         rules: Iterable[dict[str, tuple[str | None, ...]]] = (
             {IMAGE: (images[1 - at],), f"env.{name}": (made.factor(f"env.{name}").values[at].name,)}
@@ -84,7 +80,12 @@ class Plans:
     def _tools(self, factors: Mapping[str, Factor]) -> Iterable[Factor]:
         """What a built-in probe needs and neither image holds, such as dpctl, in the release that fits each."""
         for name in self.probe.needs:
-            leader = catalog.COMPONENTS[name].follows
+            known = catalog.COMPONENTS[name]
+            leader = known.follows
+            if name not in factors and known.default_version:
+                yield Factor(
+                    name, "component", (self.store.resolve(name, None, known.default_version),), declared=False
+                )
             if name in factors or leader not in self.pair.held or leader == _RUNTIME:
                 continue
             lifted = factors[leader].values[0].source is not None

@@ -1,6 +1,7 @@
 """One investigation: both images on one GPU of this host, probe by probe."""
 
 import itertools
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -24,6 +25,7 @@ from bisect_env.model.probe import Probe
 from bisect_env.model.report import Report
 
 _RUNS = "validate"
+_KEPT_FOR = 7 * 86400  # seconds, after which what an interrupted validation left is not waited for any more
 _NO_DEVICE = (
     "No GPU was found. Name a virtual one, as in --device virtual:b70, or give probes of your own with --probes."
 )
@@ -34,6 +36,12 @@ _NOTHING_KNOWN = "The default suite has no probe for what the images hold. Give 
 def private_folder(cache: Path, name: str) -> Iterator[Path]:
     """A folder for runs, which the caller removes once they are of no more use. Journals hold the images' variables."""
     (cache / _RUNS).mkdir(mode=0o700, parents=True, exist_ok=True)
+    for lock in (cache / _RUNS).glob("*.lock"):
+        with suppress(OSError):  # Timeout is one
+            if time.time() - lock.stat().st_mtime > _KEPT_FOR:
+                with FileLock(lock, timeout=0):
+                    files.remove(lock.with_suffix(""))
+                    lock.unlink()
     with ExitStack() as held:
         for number in itertools.count():
             with suppress(Timeout):
@@ -94,10 +102,12 @@ def _cell(host: Host, device: Device, made: plans.Plans, folder: Path, on_event:
 
     try:
         cell = cells.fill(cell, made, investigate)
-        return cells.explain(cell, made, investigate) if cell.result in ("regression", "fix") else cell
+        if cell.result in ("regression", "fix"):
+            cell = cells.explain(cell, made, investigate)
+        return cells.remedy(cell, made, investigate) if cell.result == "regression" else cell
     except MachineError as error:
         # The other probes may not need what failed, and a regression that is known stays one.
-        known = "The cause was not found: " if cell.report else ""
+        known = "The search did not finish: " if cell.report else ""
         return replace(cell, reason=" ".join(filter(None, (f"{known}{error.message}.", error.tip))), stopped=True)
 
 

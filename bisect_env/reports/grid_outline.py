@@ -134,7 +134,7 @@ def cause(cell: GridCell) -> str:
     """One sentence, in which the factor `image` goes by what it stands for here."""
     report, finding = cell.report, cell.finding
     assert report and finding
-    if cell.reason:
+    if cell.reason and IMAGE in cell.causes:  # it stands for more than the rest then
         return stopped(cell.reason)
     if finding.conclusion != "attributed":
         return f"No one cause was found. {stopped(finding.reason or '')}"
@@ -157,6 +157,8 @@ def answer(cell: GridCell, row: GridRow) -> list[Block]:
     """The cause, and what to do about it."""
     assert cell.finding
     said: list[Block] = [Paragraph(cause(cell), "strong")]
+    if cell.reason and IMAGE not in cell.causes:
+        said.append(Paragraph(stopped(cell.reason)))
     changes = [change for each in cell.finding.causes for change in each.changes]
     said += [Paragraph(text) for text in map(sentences.measured, changes) if text]
     if waiver := cell.waiver:
@@ -167,7 +169,7 @@ def answer(cell: GridCell, row: GridRow) -> list[Block]:
             f"{pin.factor} {'unset' if pin.value is None else f'at {shown(pin.value)}'}" for pin in remedy.pins
         )
         state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
-        said.append(Paragraph(f"{state}: the next image with only {held}; {stopped(remedy.evidence)}"))
+        said.append(Paragraph(f"{state}: the next image with only {held}. {stopped(remedy.evidence)}"))
         said.append(Verbatim("The pin", "\n".join(line for pin in remedy.pins for line in pin.lines), "dockerfile"))
     if IMAGE in cell.causes:
         suspects = [f"{it.name}: {it.change}" for it in row.changes if cell.reason or it.factor == IMAGE]

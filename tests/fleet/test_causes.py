@@ -140,3 +140,19 @@ def test_a_waiver_lets_its_regression_through_until_its_last_day(flagged, valida
 
 def test_images_that_hold_nothing_known_do_not_pass_the_default_suite(flagged, validate):
     assert "--probes" in only(validate(*flagged, "--device", "virtual:b70", code=3))["reason"]
+
+
+def test_a_lost_search_path_is_found_though_lifting_a_component_would_hide_it(images, validate, tmp_path):
+    current = igc_image(images, tmp_path / "a", "/opt/a/lib", "2.10.1", 0, env={"LD_LIBRARY_PATH": "/opt/a/lib"})
+    next = igc_image(images, tmp_path / "b", "/opt/a/lib", "2.11.7", 0)
+    cell = only(validate(current, next, probes=[APP], code=1))
+    assert changes(cell["report"]) == [("env.LD_LIBRARY_PATH", "/opt/a/lib", None)]
+    assert (cell["reason"], cell["remedy"]["proved"]) == (None, True)
+
+
+def test_changes_that_work_only_together_are_held_back_together(images, validate):
+    current, next = images.make(env={"A": "0", "B": "0"}), images.make(env={"A": "1", "B": "1"})
+    cell = only(validate(current, next, probes=['test "$A" = "$B" || exit 125; exit "$A"'], code=1))
+    assert (cell["report"]["causes"], cell["report"]["tied"]) == ([], [["env.A", "env.B"]])
+    assert [pin["factor"] for pin in cell["remedy"]["pins"]] == ["env.A", "env.B"]
+    assert cell["remedy"]["proved"]
