@@ -62,7 +62,7 @@ def notes(plan: Plan) -> list[str]:
     said = [*_module_notes(plan)]
     real = ", ".join(device.name for device in devices(plan) if device.kind == "real")
     if boots(plan):
-        said.append("kernel-driver has a source, so every trial runs under qemu on a kernel booted for it.")
+        said.append("kernel-driver has a source, so every trial runs under qemu: emulated, unless KVM works here.")
         if real:
             said.append(f"{real} goes into the virtual machine by VFIO, which needs root and --allow-rebind.")
     elif real and len(modules(plan)) > 1:

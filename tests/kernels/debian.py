@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from bisect_env.layers import Store
@@ -25,3 +26,10 @@ def kernel(series):
     require_qemu()
     store = Store(TEST_CACHE / "cache")
     return store.layer("kernel-driver", store.resolve("kernel-driver", SOURCE, series)).folder
+
+
+def warm_cache(program, cache):
+    """Build the tool's own small programs for a guest, here, where the compiler is not emulated."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "m.yaml").write_text("factors: {device: none, env.A: [1, 2]}\nprobes: [{name: p, run: 'true'}]")
+        program("run", "m.yaml", cwd=folder, env={"BISECT_ENV_CACHE": str(cache)})

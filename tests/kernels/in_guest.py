@@ -1,9 +1,11 @@
 """Tests that take GPUs from their drivers. Only test_loan.py may run them: as root, in a throwaway guest."""
 
 import itertools
+import json
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -121,6 +123,18 @@ def test_a_booted_kernel_gets_the_gpu_by_vfio(tmp_path):
         moving.enter(plan.baseline)
         assert state()["driver"] == "vfio-pci"
         assert Path("/dev/vfio", Path(f"/sys/bus/pci/devices/{IDLE}/iommu_group").resolve().name).exists()
+
+
+def test_a_whole_run_names_the_module(tmp_path):
+    (tmp_path / "m.yaml").write_text(
+        f"factors: {{image: host, device: '{IDLE}', kernel-driver: [{OWN}, vfio-pci]}}\n"
+        f"probes: [{{name: node, run: 'test -d /sys/bus/pci/devices/{IDLE}/drm'}}]"
+    )
+    command = [Path(sys.executable).with_name("bisect-env"), "run", "m.yaml", "--allow-rebind", "--format", "json"]
+    [probe] = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout)["probes"]
+    [change] = probe["causes"][0]["changes"]
+    assert (change["factor"], change["passing"], change["failing"]) == ("kernel-driver", OWN, "vfio-pci")
+    assert all(trial["witness"]["module"] == trial["stack"]["kernel-driver"] for trial in probe["trials"])
 
 
 def test_a_module_that_declines_is_tried_with_force_probe_and_then_put_back_as_it_was(tmp_path):

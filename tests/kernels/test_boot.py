@@ -19,11 +19,12 @@ def test_the_shipped_matrix_finds_the_first_kernel_that_names_clients(program, c
     [cause] = probe["causes"]
     [change] = cause["changes"]
     assert len(published) >= 8
-    # The request came with 6.13, so the boundary lies after the last 6.12.
-    assert (change["factor"], change["failing"], change["passing"]) == ("kernel-driver", *published[:2])
+    # The request came with 6.13, so the boundary lies after the last 6.12. A mirror may hold only part of a kernel.
+    first_new = next(name for name in published[1:] if name not in change["untestable"])
+    assert (change["factor"], change["failing"], change["passing"]) == ("kernel-driver", published[0], first_new)
     assert probe["factors"]["env.MALLOC_PERTURB_"] == "cleared"
-    for trial in probe["trials"]:
-        assert trial["witness"]["kernel"] == f"virtio_gpu@{trial['stack']['kernel-driver']}-amd64"
+    witnessed = {trial["id"]: trial["witness"]["kernel"] for trial in probe["trials"]}
+    assert [witnessed[id] for id in change["pair"]] == [f"{name}-amd64" for name in (first_new, published[0])]
 
 
 @pytest.mark.slow

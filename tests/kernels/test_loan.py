@@ -33,11 +33,11 @@ def modprobe(kernel, folder):
 
 
 @pytest.mark.slow
-def test_rebinding_inside_a_guest(cache, tmp_path):
+def test_rebinding_inside_a_guest(cache, program, tmp_path):
     layer = debian.kernel(debian.OLD)
     kernel = bootable.find(layer)
     modprobe(kernel, tmp_path / "tools")
-    (tmp_path / "exchange").mkdir()
+    debian.warm_cache(program, tmp_path / "exchange" / "cache")
     files.write(tmp_path / "initrd", initrd.make(cache, kernel, None, []))
     argv = qemu.arguments(qemu.Machine(layer), kernel.image, None, tmp_path, kvm=False)
     options = argv.index("-append") + 1
@@ -50,8 +50,12 @@ def test_rebinding_inside_a_guest(cache, tmp_path):
         cwd=str(ROOT),
         user=(0, 0),
         timeout=1200,
-        env={"PATH": "/tools:/usr/bin:/bin", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
-        binds=((f"/host{tmp_path}/tools", "/tools"), *((f"/host{path}", str(path)) for path in debian.PROGRAM)),
+        env={"PATH": "/tools:/usr/bin:/bin", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "BISECT_ENV_CACHE": "/cache"},
+        binds=(
+            ("/exchange/cache", "/cache"),
+            (f"/host{tmp_path}/tools", "/tools"),
+            *((f"/host{path}", str(path)) for path in debian.PROGRAM),
+        ),
     )
     with Guest([*argv, *(word for device in DEVICES for word in ("-device", device))]) as guest:
         guest.wait_for_boot(kernel.release)

@@ -122,9 +122,7 @@ def test_a_run_goes_on_across_real_boots_of_two_kernels(cache, program, tmp_path
         f"factors: {{image: host, kernel-driver: [{old_release}, {new_release}], env.NOISE: [a, b]}}\n"
         "probes: [{name: client-name, run: ./probe, fails_with: Invalid argument}]"
     )
-    # The tool's own small programs are built here, where the compiler is not emulated.
-    (tmp_path / "warm.yaml").write_text("factors: {env.A: [1, 2]}\nprobes: [{name: p, run: 'true'}]")
-    program("run", "warm.yaml", env={"BISECT_ENV_CACHE": str(work / "cache")})
+    debian.warm_cache(program, work / "cache")
 
     with VmRunner(cache, tmp_path / "scratch") as runner:
 

@@ -37,6 +37,20 @@ class VmRunner(ExitStack):
         assert launch.kernel
         module = "virtio_gpu" if launch.guest_device == qemu.VIRTIO_GPU else launch.guest_module
         machine = qemu.Machine(launch.kernel, launch.guest_device, module, launch.memory)
+        if self._running and self._running[0] == machine:
+            # A guest that went down before this launch began is the last one's doing, so it says nothing of this one.
+            with suppress(Untestable):
+                return self._run_on(machine, launch)
+        return self._run_on(machine, launch)
+
+    def digest(self, root: str, path: str) -> str | None:
+        return files.current_sha256(image_root.resolve(self._root(root), path))
+
+    def boot_cost(self, kernel: Path | None) -> float:
+        """Seconds until a trial can start on the kernel in this layer. None is one that is not downloaded yet."""
+        return 0.0 if self._running and self._running[0].kernel == kernel else self._boot_seconds
+
+    def _run_on(self, machine: qemu.Machine, launch: Launch) -> Observation:
         user = (os.getuid(), os.getgid()) if os.getuid() else (NOBODY, NOBODY)
         try:
             root = _in_guest(self._root(launch.root))
@@ -51,13 +65,6 @@ class VmRunner(ExitStack):
         except OSError as error:
             raise MachineError(f"cannot pass files to or from the guest: {error}", "Check the cache's disk.") from error
         return replace(observation, kernel=_kernel(guest, machine.module))
-
-    def digest(self, root: str, path: str) -> str | None:
-        return files.current_sha256(image_root.resolve(self._root(root), path))
-
-    def boot_cost(self, kernel: Path | None) -> float:
-        """Seconds until a trial can start on the kernel in this layer. None is one that is not downloaded yet."""
-        return 0.0 if self._running and self._running[0].kernel == kernel else self._boot_seconds
 
     def _root(self, root: str) -> Path:
         if root not in self._roots:
