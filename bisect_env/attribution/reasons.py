@@ -126,7 +126,8 @@ def no_difference(ledger: Ledger, deduction: Deduction) -> Words:
 
     tips = []
     if mode != "sweep":
-        said.append("Values between the ends were not tried.")
+        if any(len(factor.values) > 2 for factor in space.factors):
+            said.append("Values between the ends were not tried.")
         tips.append("--sweep looks between the ends.")
     if mode == "quick" and len(apart(space.baseline, space.candidate)) > 1:
         tips.append("Without --quick each factor is also changed alone.")

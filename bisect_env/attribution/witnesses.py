@@ -137,12 +137,11 @@ def co_changes(plan: Plan, factor: str, first: Trial, second: Trial) -> tuple[tu
     """What had to change with `factor` from the first trial to the second: as names, and in words."""
     changed = first.stack.differences(second.stack)
     old, new = first.witness, second.witness
-    moves: dict[str, tuple[str | None, str | None]] = {}
-    for name in changed:
-        if name != factor:
-            moves[name] = (first.stack[name], second.stack[name])
-        before, after = (it.layers[name].parts if name in it.layers else {} for it in (old, new))
-        moves |= {part: (before.get(part), after.get(part)) for part in {**before, **after} if part not in moves}
+    moves = {name: (first.stack[name], second.stack[name]) for name in changed if name != factor}
+    # A layer that comes or goes as a whole is named already, and so is a part that is a factor too.
+    for name in (name for name in changed if name in old.layers and name in new.layers):
+        before, after = old.layers[name].parts, new.layers[name].parts
+        moves |= {part: (before.get(part), after.get(part)) for part in {**before, **after} if part not in changed}
     moves = {name: pair for name, pair in moves.items() if pair[0] != pair[1]}
     names = list(moves)
     words = [f"{name} {before or 'absent'} -> {after or 'absent'}" for name, (before, after) in moves.items()]

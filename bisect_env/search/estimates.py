@@ -45,7 +45,7 @@ def estimate(plan: Plan, probe: Probe) -> Estimate:
         trials = 2 + math.log2(sum(widths)) + _CONFIRMING + rows
     trials += _PER_SWITCH * sum(visited[space.factors[axis].name] - 1 for axis in space.slow)
     if plan.mode == "sweep":
-        trials += sum(len(factor.values) - 1 for factor in space.factors) - math.log2(max(*widths, 1, 1))
+        trials += sum(len(factor.values) - 1 for factor in space.factors) - math.log2(max([1, *widths]))
     if differing and probe.metric:
         trials *= _PER_MEASUREMENT
     elif differing and probe.flaky:
