@@ -102,7 +102,8 @@ def demo(folder, image):
         for stack in {trial.stack for trial in trials}:
             assembly = workshop.assemble(stack, report.plan.probes[0])
             theirs += _image_per_stack(assembly, image, folder / "context", sum(it.stack == stack for it in trials))
-    return f"{ours:.1f} s against {theirs:.1f} s with an image per stack: {theirs / ours:.1f} times faster; {added} images added"
+    faster = f"{theirs / ours:.1f} times faster"
+    return f"{ours:.1f} s against {theirs:.1f} s with an image per stack: {faster}; {added} images added"
 
 
 def _image_per_stack(assembly, image, context, runs):

@@ -79,7 +79,14 @@ def stamp(path: Path) -> str | None:
 def watched(plan: Plan, probe: Probe) -> list[Path]:
     """The inputs that must not change during a run. A local probe may well keep logs beside its code."""
     paths = map(Path, plan.inputs.get(probe.name, ()))
-    return [path for path in paths if probe.inputs is not None or path.name.endswith(_CODE) or os.access(path, os.X_OK)]
+    return [path for path in paths if probe.inputs is not None or path.name.endswith(_CODE) or _is_script(path)]
+
+
+def _is_script(path: Path) -> bool:
+    """A compiled program needs no watching, since the witness hashes it when it is loaded."""
+    with suppress(OSError), path.open("rb") as file:
+        return os.access(path, os.X_OK) and file.read(4) != b"\x7fELF"
+    return False
 
 
 def _standard_streams() -> set[tuple[int, int]]:

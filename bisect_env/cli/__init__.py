@@ -44,10 +44,7 @@ def app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in _COMMANDS:
-        try:
-            made.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
-        except ModuleNotFoundError:  # PENDING
-            continue
+        made.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
     return made
 
 

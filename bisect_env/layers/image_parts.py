@@ -24,6 +24,9 @@ class ImageParts:
         for package in found.packages.values():
             self.paths.update(package.files)
 
+    def has(self, path: str) -> bool:
+        return path in self.paths
+
     def link(self, path: str) -> str | None:
         mark = self.paths.get(path, "")
         return mark.removeprefix(LINK) if mark.startswith(LINK) else None

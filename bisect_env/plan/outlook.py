@@ -6,7 +6,7 @@ from pathlib import Path
 from bisect_env import search
 from bisect_env.layers import Store
 from bisect_env.layers.beside import beside
-from bisect_env.model.plan import Factor, Plan
+from bisect_env.model.plan import Factor, Plan, Value
 from bisect_env.model.source import GitSource, ImageSource, PathSource
 
 
@@ -43,8 +43,14 @@ def downloads(plan: Plan, cache: Path) -> list[Download]:
         without = beside(plan, factor.name) if remote else frozenset()
         missing = [value for value in remote if not store.has(factor.name, value, without)]
         if count := min(visited(factor), len(missing)):
-            # A range whose ends are cached has been searched before, and may need nothing more, or have no network.
-            ends = [it for it in missing if it.name in (plan.baseline[factor.name], plan.candidate[factor.name])]
-            sizes = [size for value in ends if (size := store.download_size(factor.name, value, without))]
+            # Only the ends are asked, since a run that finds them cached may have no network.
+            ends = [it for it in remote if it.name in (plan.baseline[factor.name], plan.candidate[factor.name])]
+            sizes = [size for value in ends if (size := _size(store, factor.name, value, without))]
             found.append(Download(factor.name, count, len(remote), count * max(sizes) if sizes else None))
     return found
+
+
+def _size(store: Store, component: str, value: Value, without: frozenset[str]) -> int | None:
+    if store.has(component, value, without):
+        return sum(artifact.size or 0 for artifact in store.layer(component, value, without).artifacts)
+    return store.download_size(component, value, without)
