@@ -38,8 +38,8 @@ _AFTER = re.compile(r" (?:(?:version|release|build) )?(?:of |for )?(?:the )?")
 _LEADING = re.compile(
     r"(?:^|[,;:(|/=]|\s-|" + ARROW + r"|\b(?:with|on|in|to|from|and|or|but|not|since|until|till|than|under|using|at|of"
     r"|versions?|releases?|vs\.?|while|whereas|before|after|it|ones?|which|mine|between|both|also|the|tried|tested"
-    r"|installed"
-    r"|installing|unlike|through|including|good|bad|working|broken|failing|works|fails|old|new|newer|older|latest"
+    r"|has|have|had|installed|installing"
+    r"|unlike|through|including|good|bad|working|broken|failing|works|fails|old|new|newer|older|latest"
     r"|only|then|as|that|for|running|run|use|used|by|so|because|however|though|although|yet))[\s\"'*-]*$",
     re.IGNORECASE,
 )
@@ -96,7 +96,7 @@ _MODULE = re.compile(
     r"(?:\b(?:driver|module|kmd)(?: in use)?(?: is)?[\s:=|(]+|\b(?:with|on|under|using|uses|to|from) (?:the )?)"
     r"(?-i:(?P<after>i915|xe))(?![\w=-]|\.\w)|(?<!iris )\b(?P<before>i915|xe) (?:kernel )?(?:driver|module|kmd)\b"
     r"|^\W*(?-i:(?P<first>i915|xe))(?=\W*$|:| (?:works|fails|hangs|crashes|is)\b)"
-    r"|(?<=[,(/] )(?-i:(?P<listed>i915|xe))(?=\s*(?:[,)]|$))",
+    r"|(?:(?<=[,/] )|(?<=\())(?-i:(?P<listed>i915|xe))(?=\s*(?:[,)]|$))",
     re.IGNORECASE,
 )
 

@@ -15,7 +15,8 @@ _LONGEST = 1500  # characters: nobody writes such a sentence
 _STOP = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bver\.)(?<=[.!?])\s+")
 _CONTRAST = r"but|while|whereas|however|although|though|yet|except|until|unless|vs\.?|versus"
 _JOINT = re.compile(
-    rf"[,;]|\s[/|\u2013\u2014{ARROW}-]\s|\b(?:{_CONTRAST}|and|or|so|because|then)\b"
+    rf"[,;]|\s[/|\u2013\u2014{ARROW}-]\s|\b(?:{_CONTRAST}|and(?! including)|or|so|because|then)\b"
+    r"|\b(?:that|which)(?= (?:\w+ ){1,2}(?:not|\w+n't|never)\b)"
     r"|(?<=\S)(?<!known)(?<!last)(?<!first)(?<!not)\s(?=(?:last |first )?(?:known )?(?:good|bad|works|working|fails"
     r"|failing|broken):)",
     re.IGNORECASE,
@@ -58,6 +59,10 @@ class _Clause:
         """Whether it is only more items of a list."""
         rest = mentions.blanked(self.text, [(m.start - self.start, m.end - self.start) for m in self.found])
         return bool(_ONLY_FILLER.fullmatch(mentions.blanked(rest, [name[1:] for name in mentions.names(rest)])))
+
+    def rivals(self, other: "_Clause") -> bool:
+        """Whether the two name different values of one thing."""
+        return any(mine.key == its.key and mine.value != its.value for mine in self.found for its in other.found)
 
     @property
     def contrasts(self) -> bool:
@@ -114,6 +119,11 @@ def _borrowed(clauses: Sequence[_Clause], at: int) -> Side | None:
         verdict_first = verdicts.verdict(head) and (before.found or before.text.rstrip().endswith(":"))
         if before.verdict == "untried" or not after or (verdict_first and not _OPENING.match(clause.text)):
             return before.verdict
+    # A report is about a failure, so what is set against a version that works is the failing one.
+    if before and before.verdict == "good" and turned and not after and clause.rivals(before):
+        return "bad"
+    if until is not None and after == "good" and clause.rivals(clauses[until]) and not (before or clause.listed):
+        return after if changes else None
     completed = until == at + 1 and clauses[until].joint == "and" and not clauses[until].found  # "has A and is fine"
     if after and (changes or turned or completed or re.search(r"(?i)\b(?:tried|tested)\b", clause.text)):
         return after
@@ -143,7 +153,7 @@ def _pairs(sentence: str, found: Sequence[Mention]) -> Iterator[tuple[Mention, M
             onward = moved and word == "to" and re.search(r"(?i)\b(?:from|(?:up|down)grad|updat)", lead)
             if word == ARROW or onward or (word == "and" and re.search(r"(?i)\bbetween\b", lead)):
                 yield first, second
-            elif moved and word == "from":
+            elif moved and word in ("from", "was", "previously"):
                 yield second, first
 
 
@@ -154,9 +164,12 @@ def _outcome(sentence: str, clauses: Sequence[_Clause], around: Sequence[str]) -
         return "untried"
     if said := [side for side in said if side != "untried"]:
         return OPPOSITE[said[0]] if any(clause.joint == "until" for clause in clauses) else said[-1]
-    if verdicts.CHANGE.search(sentence) or verdicts.DOWN.search(sentence):
-        return last_verdict(around[1]) or ("good" if verdicts.DOWN.search(sentence) else "bad")
-    return last_verdict(around[1]) or ("bad" if "bisect" in sentence.lower() else last_verdict(around[0]))
+    sequel, down = last_verdict(around[1]), verdicts.DOWN.search(sentence)
+    if sequel == "good" and verdicts.DOWN.search(around[1]) and not down:  # it is undoing the change that helped
+        return "bad"
+    if verdicts.CHANGE.search(sentence) or down:
+        return sequel or ("good" if down else "bad")
+    return sequel or ("bad" if "bisect" in sentence.lower() else last_verdict(around[0]))
 
 
 def last_verdict(text: str) -> Side | None:

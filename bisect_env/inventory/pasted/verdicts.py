@@ -13,27 +13,30 @@ _NOT = r"(?:not|\w+n'?t|cannot|never|no longer|unable to|fails? to|failed to|sto
 _GAP = r"(?: \w+){0,4}? "
 _SYMPTOM = (
     r"crash(?:es)?|errors?|issues?|problems?|bugs?|failures?|faults?|regressions?|hangs?|aborts?|segfaults?|trouble"
-    r"|slowdown|leaks?|exceptions?|corruption"
+    r"|slowdown|leaks?|exceptions?|corruption|deadlock|assertion|miscompilation|art[ie]facts|core ?dumps?"
 )
 _FAILS = (
     r"fail(?:s|ed)?|failing(?! (?:test|case|kernel|sample))|broken?|breaks?|bad|buggy|faulty|wrong|incorrect(?:ly)?"
-    r"|crash(?:es|ed|ing)|hangs|hung|freez(?:es|ing)|abort(?:s|ed)|segfault(?:s|ed)|sig(?:segv|abrt)|dies|died|throws?"
-    r"|threw|slow(?:er)?|regress(?:ed|es)|affected|garbage|garbled|corrupt(?:s|ed)?|nan|non-?working|ko|nok"
+    r"|crash(?:es|ed|ing)|hangs|hung|freez(?:es|ing)|abort(?:s|ed)|segfault(?:s|ed)|sig(?:segv|abrt)|die[sd]?"
+    r"|throws?|threw|slow(?:er)?|regress(?:ed|es)|affected|garbage|garbled|corrupt(?:s|ed)?|nan|non-?working|ko|nok"
     r"|time[sd] out"
     r"|reproduces|reproducible|happens|occurs|persists|introduced|worse"
     r"|nonsense|gibberish|mismatch(?:es)?|returns zeros|(?:tests?|ci|is) red"
+    r"|mis-?compile[sd]|deadlock(?:s|ed)|stall(?:s|ed)|asserts|rejects|refuses|locks up"
+    r"|(?:zero|0) (?:platforms|devices)"
+    r"|(?-i:(?:ZE|UR)_RESULT_ERROR_\w+|PI_ERROR_\w+|CL_(?:OUT_OF|INVALID|BUILD_PROGRAM|DEVICE_NOT)_\w+)"
 )
 _WORKS = (
     r"works|worked|working(?! (?:on (?:a|an|it|this)\b|dir))|work(?= (?:fine|well|as|with|on|again|correctly)|\W*$)"
     r"|good"
     r"|fine|ok(?:ay)?|pass(?:es|ed|ing)|(?-i:PASS)|succe(?:eds|eded|ss|ssful|ssfully)|correct(?:ly)?|fast(?:er)?"
-    r"|(?:runs|ran)(?=\W*$)"
+    r"|(?<!both )(?<!all )(?<!two )(?<!the )(?<!these )(?<!my )(?:runs|ran)(?=\W*$)"
     r"|right (?:answer|result|output)s?|(?:tests?|ci|is) green|unaffected|healthy|as expected|flawless(?:ly)?"
-    r"|perfectly|normally"
+    r"|perfectly|normally|finishes|completes|runs (?:the|it|this|to)"
 )
 _CURES = (
-    r"fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|(?:goes|go|went) away|gone|disappear(?:s|ed)|work(?:s|ed)? ?around"
-    r"|restore[sd]|helps|helped"
+    r"fix(?:es|ed)(?! at)|fix (?:landed|shipped|is in)|solve[sd]|resolve[sd]|cure[sd]|(?:goes|go|went) away|gone"
+    r"|disappear(?:s|ed)|work(?:s|ed)? ?around|restore[sd]|helps|helped"
 )
 _NO_CHANGE = _words(
     rf"{_NOT}{_GAP}(?:fix|fixed|help|solve|solved|resolve|resolved|change|go away|matter)"
@@ -43,11 +46,11 @@ _NO_CHANGE = _words(
 )
 _NEGATED_GOOD = _words(
     rf"{_NOT}{_GAP}(?:{_WORKS}|work|pass|run|start|load|build|compile|detected|found|recogni[sz]ed|listed|succeed)"
-    r"|no (?:gpu|devices?|platforms?)"
+    r"|no (?:gpu|devices?|platforms?|matrix hardware)"
 )
 _NEGATED_BAD = _words(
     rf"(?:{_NOT}|no|without){_GAP}(?:{_SYMPTOM}|{_FAILS}|happen|occur|reproduce|repro|present|affect"
-    rf"|(?:see|seen|show) (?:it|this|that))"
+    rf"|(?:see|seen|show|get|hit) (?:it|this|that|with|using|on|in|under))"
 )
 _CURE, _GOOD, _BAD, _WEAK = _words(_CURES), _words(_WORKS), _words(_FAILS), _words(_SYMPTOM + "|dropped|drops")
 _TICK, _CROSS = (
@@ -59,7 +62,7 @@ _ELSEWHERE = _words(
     r"cpu|cuda|nvidia|amd|rocm|vulkan|windows|clinfo|sycl-ls|vainfo|va-api|xpu-smi|integrated|igpu|otherwise|other \w+"
     r"|(?:compiles?|compiled|builds?|built|installs?|installed|compilation|installation) (?:\w+ )?(?:fine|ok"
     r"|successfully|correctly|works|succeeds)"
-    r"|successfully (?:built|installed|compiled)|only|first (?:run|launch|call)"
+    r"|successfully (?:built|installed|compiled)|only(?! (?:the )?(?:old|previous|earlier))|first (?:run|launch|call)"
 )
 _UNTRIED = _words(
     r"please|(?<!I )(?<!we )(?<!first )(?<!second )try(?! to)|(?:could|can|would|did|have|do|are|if) you"
@@ -75,12 +78,12 @@ _SHARED = _words(
     rf"|same(?! (?:{_SYMPTOM}|result|behaviou?r|thing|way|here))|either (?:case|way)"
     rf"|(?:all|each|every) (?:\w+ )?(?:runs?|tests?|cases?|tries)"
     r"|one (?:\S+ ){0,3}(?:box|machine|host|card|system|laptop|server|node)"
-    r"|(?:held|kept|stay(?:s|ed)|remain(?:s|ed))(?= (?:at|on|fixed|constant))"
+    r"|(?:held|kept|fixed|stay(?:s|ed)|remain(?:s|ed))(?= (?:at|on|fixed|constant))"
 )
-DOWN = _words(r"downgrad\w+|revert\w*|roll(?:ed|ing|s)? ?back|back (?:to|on)|pinn(?:ing|ed)")
+DOWN = _words(r"downgrad\w+|revert\w*|roll(?:ed|ing|s)? ?back|back (?:to|on)|(?:go|going|went) back|pinn(?:ing|ed)")
 CHANGE = _words(
     r"(?:up|down)grad\w+|updat\w+|mov(?:e|ed|ing)|going|went|switch\w*|bump\w*|chang\w+|revert\w*|install(?:ed|ing)"
-    r"|roll(?:ed|ing|s)? ?back|swap\w*|replac\w+"
+    r"|roll(?:ed|ing|s)? ?back|rolled|migrat\w+|swap\w*|replac\w+"
 )
 
 
