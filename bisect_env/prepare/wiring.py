@@ -96,6 +96,10 @@ def run(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], att
     if level_zero := [f"{root}/{path}" for root, layer in placed for path in layer.level_zero_drivers]:
         env["ZE_ENABLE_ALT_DRIVERS"] = ",".join(level_zero)
     env = _from_matrix(env, site.plan, stack, None, building=False)
+    # The matrix may replace the search path, but the device cannot be reached without its own libraries.
+    searched = env.get("LD_LIBRARY_PATH", "").split(":")
+    if lost := [folder for folder in attachment.library_dirs if folder not in searched]:
+        env["LD_LIBRARY_PATH"] = ":".join(filter(None, (env.get("LD_LIBRARY_PATH"), *lost)))
     _prepend(env, "LD_PRELOAD", list(attachment.preload))
     return replace(
         launch, env=env, mounts=tuple(mounts), nodes=attachment.nodes, groups=attachment.groups, timeout=probe.timeout
