@@ -23,6 +23,12 @@ os.environ.update(GITHUB_API_URL="http://127.0.0.1:9", GITHUB_TOKEN="", GH_TOKEN
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
+def pytest_itemcollected(item):
+    """Debian unstable and its driver packages take minutes to set up, so whatever needs them is slow."""
+    if "sid_image" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture
 def cache():
     """The shared cache, for tests of real packages."""
@@ -77,7 +83,7 @@ def program(tmp_path):
         done = subprocess.run(
             [path, *map(str, arguments)],
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            env={name: value for name, value in os.environ.items() if name != "COLUMNS"} | (env or {}),
             input=stdin or "",
             capture_output=True,
             text=True,

@@ -12,7 +12,11 @@ import bisect_env
 from tests import project
 from tests.machine import ROOT
 
-EXAMPLES = sorted(path.stem for path in ROOT.glob("matrices/*.yaml"))
+# Planning over apt fetches each suite's package lists.
+EXAMPLES = [
+    pytest.param(path.stem, marks=[pytest.mark.slow] * ("apt:" in path.read_text()))
+    for path in sorted(ROOT.glob("matrices/*.yaml"))
+]
 
 
 def test_a_mistake_exits_2_with_its_place_and_the_nearest_name(program, tmp_path):

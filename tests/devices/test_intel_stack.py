@@ -1,7 +1,5 @@
 """Whole runs over Debian's builds of compute-runtime and IGC, in containers."""
 
-import pytest
-
 from tests.devices.stacks import (
     LEGACY_IGC,
     NEW_IGC,
@@ -40,7 +38,6 @@ def test_libsycl_hides_the_b70s_matrix_hardware_over_one_and_the_same_driver(pro
     assert [entry["device"] for entry in found["virtual"]] == ["virtual:b70"]
 
 
-@pytest.mark.slow
 def test_compute_runtime_hides_the_a770s_matrix_hardware_and_libsycl_is_cleared(program, sid_image):
     (finding,) = report(program, ROOT / "matrices/a770-compute-runtime.yaml", "--set", f"image={sid_image}")["probes"]
     change = only_change(finding)
@@ -49,7 +46,6 @@ def test_compute_runtime_hides_the_a770s_matrix_hardware_and_libsycl_is_cleared(
     assert finding["factors"]["libsycl"] == "cleared"
 
 
-@pytest.mark.slow
 def test_igc_decides_whether_joint_matrix_compiles_under_one_compute_runtime(program, tmp_path, sid_image):
     factors = {"igc": [OLD_IGC, LEGACY_IGC], "compute-runtime": [OLD_NEO], "image": sid_image, "device": "none"}
     probe = {"use": "compile", "with": {"file": "joint-matrix.spv", "target": "pvc"}}
@@ -62,7 +58,6 @@ def test_igc_decides_whether_joint_matrix_compiles_under_one_compute_runtime(pro
     assert finding["factors"]["compute-runtime"] == "held"
 
 
-@pytest.mark.slow
 def test_compute_runtime_and_igc_are_tied_where_no_mix_of_them_runs(program, tmp_path, sid_image):
     with_ocloc = debian("sid", "intel-opencl-icd", "intel-ocloc")
     factors = {"igc": [OLD_IGC, NEW_IGC], "compute-runtime": [OLD_NEO, with_ocloc], "image": sid_image}
@@ -81,7 +76,6 @@ def test_an_igc_of_another_soname_is_untestable_and_not_the_cause(program, tmp_p
     assert ".so.2, and igc 1.0." in reasons(finding)
 
 
-@pytest.mark.slow
 def test_an_igc_with_the_right_soname_and_the_wrong_interface_is_untestable_too(program, tmp_path, sid_image):
     factors = {"igc": [OLD_IGC, LEGACY_IGC], "compute-runtime": [OLD_NEO], "image": sid_image, "device": "virtual:a770"}
     (finding,) = report(program, write_matrix(tmp_path, factors, BUILD), code=3)["probes"]
@@ -89,7 +83,6 @@ def test_an_igc_with_the_right_soname_and_the_wrong_interface_is_untestable_too(
     assert "does not fit igc 1.0.17791" in reasons(finding)
 
 
-@pytest.mark.slow
 def test_a_gmmlib_that_is_too_old_for_its_compute_runtime_is_untestable(program, tmp_path, sid_image):
     gmmlibs = [debian(suite, "libigdgmm12") for suite in ("sid", "bookworm")]
     factors = {"gmmlib": gmmlibs, "compute-runtime": [NEW_NEO], "image": sid_image, "device": "virtual:b70"}
@@ -98,7 +91,6 @@ def test_a_gmmlib_that_is_too_old_for_its_compute_runtime_is_untestable(program,
     assert "or later, and crashes on gmmlib 22.3" in reasons(finding)
 
 
-@pytest.mark.slow
 def test_a_driver_that_crashes_on_the_stand_in_is_not_blamed(program, tmp_path, sid_image):
     """A Data Center GPU Max needs Intel's own build of i915, and the stand-in plays the upstream one."""
     factors = {"compute-runtime": [NEW_NEO, OLD_NEO], "image": sid_image, "device": "virtual:max-1100"}

@@ -45,9 +45,9 @@ def stack(folder, factors):
 
 
 @pytest.fixture(scope="module")
-def alone(tmp_path_factory, sid_image):
+def alone(tmp_path_factory, image):
     """libsycl and the OpenCL stand-in, in an image with no OpenCL loader."""
-    factors = {"libsycl": "2026.0.0", "image": sid_image, "device": "virtual:b70"}
+    factors = {"libsycl": "2026.0.0", "image": image, "device": "virtual:b70"}
     with stack(tmp_path_factory.mktemp("alone"), factors) as run:
         yield run
 
@@ -154,7 +154,6 @@ def test_a_probe_that_submits_and_leaves_passes_with_a_label(over_neo, name, bac
     assert "bisect-env note: compiled and submitted, not executed" in seen.stderr
 
 
-@pytest.mark.slow
 def test_neo_sees_every_gpu_as_the_opencl_stand_in_states_it(over_neo, alone):
     lines = alone(" && ".join(client("identify", model.name) for model in gpus())).stdout.splitlines()
     stated = {model: line.partition(" ")[2] for model, line in zip(gpus(), lines, strict=True)}

@@ -44,6 +44,7 @@ def test_a_variable_is_named_and_its_remedy_proved_and_no_secret_gets_out(flagge
         assert "kernel and firmware were not tested" in text
 
 
+@pytest.mark.slow
 def test_a_fix_and_a_failure_on_both_images_pass_the_gate(flagged, validate):
     probes = [{"name": "mended", "run": 'test "$MODE" = fast'}, {"name": "broken", "run": "exit 7"}]
     grid = validate(*flagged, probes=probes)
@@ -62,6 +63,7 @@ def test_what_was_not_compared_does_not_pass(flagged, validate, run):
     assert "next image" in cell["reason"]
 
 
+@pytest.mark.slow
 def test_an_unknown_cause_is_not_pinned_on_a_bystander(images, validate, tmp_path, program):
     current, next = (
         igc_image(images, tmp_path / limit, SYSTEM, version, 0, files={"/etc/limit": limit}, env={"RELEASE": limit})
@@ -92,6 +94,7 @@ def test_a_component_is_swapped_under_an_rpath_and_pinned_for_apt(images, valida
     assert "--allow-downgrades libigc2=2.10.1-1 && apt-mark hold libigc2" in line
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_library_that_a_component_links_is_not_laid_to_the_component(images, validate, tmp_path):
     def image(version, result):
         root = tmp_path / version
@@ -104,6 +107,7 @@ def test_a_fault_in_a_library_that_a_component_links_is_not_laid_to_the_componen
     assert [factor for factor, *_ in changes(cell["report"])] == ["image"]
 
 
+@pytest.mark.slow
 def test_a_search_path_is_a_factor_where_it_means_the_same_in_both_images(images, validate, tmp_path):
     current = igc_image(images, tmp_path / "root", "/opt/a/lib", "2.10.1", 0, env={"LD_LIBRARY_PATH": "/opt/a/lib"})
     next = images.make(tmp_path / "root", files={"/etc/motd": "2"})
@@ -112,6 +116,7 @@ def test_a_search_path_is_a_factor_where_it_means_the_same_in_both_images(images
     assert cell["remedy"]["proved"]
 
 
+@pytest.mark.slow
 def test_a_variable_that_only_follows_a_moved_file_is_not_blamed(images, validate):
     current = images.make(env={"CONFIG": "/etc/old.conf"}, files={"/etc/old.conf": "good"})
     next = images.make(env={"CONFIG": "/etc/new.conf"}, files={"/etc/new.conf": "bad"})
@@ -119,12 +124,14 @@ def test_a_variable_that_only_follows_a_moved_file_is_not_blamed(images, validat
     assert changes(cell["report"]) == [("image", current, next)]
 
 
+@pytest.mark.slow
 def test_a_variable_that_the_tool_sets_too_is_still_compared(images, validate):
     current, next = images.make(), images.make(env={"SYCL_CACHE_PERSISTENT": "1"})
     cell = only(validate(current, next, probes=['test "$SYCL_CACHE_PERSISTENT" != 1'], code=1))
     assert changes(cell["report"]) == [("env.SYCL_CACHE_PERSISTENT", None, "1")]
 
 
+@pytest.mark.slow
 def test_two_causes_are_both_held_back(images, validate):
     current, next = images.make(env={"A": "0", "B": "0"}), images.make(env={"A": "1", "B": "1"})
     cell = only(validate(current, next, probes=['test "$A$B" = 00'], code=1))
@@ -132,6 +139,7 @@ def test_two_causes_are_both_held_back(images, validate):
     assert cell["remedy"]["proved"]
 
 
+@pytest.mark.slow
 def test_a_waiver_lets_its_regression_through_until_its_last_day(flagged, validate, tmp_path):
     (tmp_path / "accept.yaml").write_text("- {probe: p, cause: env.MODE, reason: ticket 12, until: 2999-01-01}")
     cell = only(validate(*flagged, "--accept", "accept.yaml", probes=['test "$MODE" = safe']))
@@ -142,6 +150,7 @@ def test_images_that_hold_nothing_known_do_not_pass_the_default_suite(flagged, v
     assert "--probes" in only(validate(*flagged, "--device", "virtual:b70", code=3))["reason"]
 
 
+@pytest.mark.slow
 def test_a_lost_search_path_is_found_though_lifting_a_component_would_hide_it(images, validate, tmp_path):
     current = igc_image(images, tmp_path / "a", "/opt/a/lib", "2.10.1", 0, env={"LD_LIBRARY_PATH": "/opt/a/lib"})
     next = igc_image(images, tmp_path / "b", "/opt/a/lib", "2.11.7", 0)
@@ -150,6 +159,7 @@ def test_a_lost_search_path_is_found_though_lifting_a_component_would_hide_it(im
     assert (cell["reason"], cell["remedy"]["proved"]) == (None, True)
 
 
+@pytest.mark.slow
 def test_changes_that_work_only_together_are_held_back_together(images, validate):
     current, next = images.make(env={"A": "0", "B": "0"}), images.make(env={"A": "1", "B": "1"})
     cell = only(validate(current, next, probes=['test "$A" = "$B" || exit 125; exit "$A"'], code=1))

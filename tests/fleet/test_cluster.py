@@ -37,6 +37,7 @@ def trial_hosts(cell):
     return {trial["witness"]["host"] for trial in cell["report"]["trials"]}
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_grid_of_one_machine_from_one_host_of_each_kind(pair, cluster, validate, tmp_path):
     (tmp_path / "check.sh").write_text(CHECK)
     alone = validate(*pair, "--device", B60, "--device", B70, probes=["sh check.sh"], code=1)
@@ -53,7 +54,8 @@ def test_a_cluster_gives_the_grid_of_one_machine_from_one_host_of_each_kind(pair
     assert first != second
 
 
-@pytest.mark.parametrize("every_host", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("every_host", [False, True])
+@pytest.mark.slow
 def test_a_killed_worker_loses_no_finished_result_and_mixes_no_hosts(
     pair, cluster, program, client, tmp_path, tmp_path_factory, every_host
 ):

@@ -18,6 +18,7 @@ HARMLESS = [
 ]
 
 
+@pytest.mark.slow
 def test_a_libsycl_with_no_package_no_headers_and_no_search_path_is_named(images, validate, tmp_path, cache):
     def image(version, harmless):
         with Store(cache) as store:
@@ -86,7 +87,6 @@ def test_kernels_run_on_a_device_that_executes(wheels, validate):
     assert {it["probe"]: it["report"]["candidate"] for it in grid["cells"]}["kernel"] == "pass"
 
 
-@pytest.mark.slow
 def test_an_image_that_lost_its_compiler_no_longer_compiles_for_the_gpu(images, sid_image, validate):
     packages = "intel-opencl-icd libze-intel-gpu1 intel-ocloc libze1 ocl-icd-libopencl1"
     update = "apt-get -o Acquire::Check-Valid-Until=false update"

@@ -31,6 +31,7 @@ def test_the_demo_finds_libsycl_within_seven_releases_and_again_without_the_netw
     assert "Downloaded" not in again.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_gives_the_same_answer_in_containers_and_leaves_none(program, image, client, tmp_path):
     command = [program.path, "run", DEMO, "--set", f"image={image}", "--format", "json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as run:

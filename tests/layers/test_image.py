@@ -31,6 +31,7 @@ def igc(names, versions=("2.10.1", "2.11.7")):
     ["/app/main", "python3 -c \"import ctypes; exit(ctypes.CDLL('/opt/intel/igc/lib/libigc.so.2').answer())\""],
     ids=["by an RPATH", "by its absolute path"],
 )
+@pytest.mark.slow
 def test_a_lifted_component_replaces_the_base_image_s_copy(lifted, program, tmp_path, run):
     write(tmp_path, f"image: '{lifted[1]}'", igc(lifted), run=run)
     found = finding(program, "--quick")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests import project
 from tests.project import changes, finding
 
@@ -77,6 +79,7 @@ def test_data_and_a_private_folder_are_readable_and_read_only_in_a_container(pro
     assert done.stdout == "weightsprivate"
 
 
+@pytest.mark.slow
 def test_an_image_with_no_compiler_gets_one_for_builds_only(program, tmp_path, bare_image):
     project.write(
         tmp_path,

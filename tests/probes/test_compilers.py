@@ -41,7 +41,6 @@ def test_the_tiles_reference_catches_a_product_with_the_wrong_sign(tmp_path, lef
     assert subprocess.run([tmp_path / "a"]).returncode == code
 
 
-@pytest.mark.slow
 def test_joint_matrix_is_untestable_where_it_cannot_be_tried(trial, sid_image):
     assert "this device has no matrix hardware" in said(trial("joint-matrix", cpu()), 125)
     no_driver = trial("joint-matrix", {"device": "virtual:b70", "libsycl": NEW})
@@ -52,14 +51,12 @@ def test_joint_matrix_is_untestable_where_it_cannot_be_tried(trial, sid_image):
     assert "needs a sycl-compiler" in no_compiler.obstacle.reason
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("aot", ["false", "true"])
 def test_icpx_builds_the_tile_for_a_gpu_that_its_libsycl_knows(trial, sid_image, aot):
     result = trial("joint-matrix", driver(sid_image, "b60") | {"libsycl": OLD}, aot=aot)
     assert NOT_EXECUTED in said(result, 0)
 
 
-@pytest.mark.slow
 def test_igc_takes_the_probes_kernels_over_level_zero_for_each_family(program, sid_image, tmp_path):
     """Nothing executes on a virtual GPU, so this is as near as the kernels get to an Intel GPU."""
     shutil.copytree(PROGRAMS, tmp_path / "programs")

@@ -78,7 +78,6 @@ def test_device_tells_only_what_a_virtual_gpu_with_no_driver_is(trial, libsycl):
     assert "opencl fp64" not in result.signs.facts
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("libsycl", [OLD, NEW])
 def test_the_real_driver_answers_for_a_virtual_gpu(trial, sid_image, libsycl):
     stack = driver(sid_image) | {"libsycl": libsycl}

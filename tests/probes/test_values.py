@@ -63,6 +63,7 @@ def test_graph_checks_the_replayed_values(trial, spoiled, libsycl):
 
 
 @on_both_sonames
+@pytest.mark.slow
 def test_submit_latency_checks_every_mode(trial, spoiled, libsycl):
     result = trial("submit-latency", cpu(libsycl), kernels="20")
     assert f"wait: {result.signs.metric:.3f} us" in said(result, 0)
@@ -77,6 +78,7 @@ def test_an_option_that_the_matrix_sets_as_a_variable_is_checked_too(trial):
 
 
 @on_both_sonames
+@pytest.mark.slow
 def test_bandwidth_checks_every_route(trial, spoiled, libsycl):
     result = trial("bandwidth", cpu(libsycl), megabytes="1")
     assert f"pinned-to-device: {result.signs.metric:.3f} GB/s" in said(result, 0)
@@ -94,6 +96,7 @@ def test_kernel_runs_its_sample_on_the_libsycl_under_test(trial, libsycl):
 
 
 @on_both_sonames
+@pytest.mark.slow
 def test_kernel_checks_the_users_opencl_c(trial, tmp_path, libsycl):
     def axpy(source, *args, **options):
         (tmp_path / "my kernel.cl").write_text(source)
