@@ -81,6 +81,9 @@ def _block(block: Block | None, width: int | None, colour: bool) -> list[str]:
             return [_paint(line, tone, colour) for line in _wrap(plain(text), width)]
         case Items(title, items):
             return [f"{plain(title)}:", *(line for item in items for line in _wrap(plain(item), width, "- ", "  "))]
+        case Verbatim(title, text, "dockerfile"):
+            # These lines are there to be pasted, which a bar or a break would spoil.
+            return [f"{plain(title)}:", *(f"    {line}" for line in lines(text).split("\n"))]
         case Verbatim(title, text):
             # The bar keeps a probe from writing what looks like a line of the report.
             quoted = (

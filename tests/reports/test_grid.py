@@ -78,6 +78,10 @@ def test_many_probes_fit_a_narrow_terminal():
     assert "\n".join(lines).count("unchanged") == 12
 
 
+def test_the_pin_can_be_pasted_from_a_narrow_terminal():
+    assert REMEDY.pins[0].lines[0] in map(str.strip, render(GRID, "table", width=30).splitlines())
+
+
 def test_like_hosts_with_one_result_share_a_line_and_a_cause_is_told_once():
     rows = tuple(row(f"node{n}", "virtual:b70", True, kind="b70") for n in range(50))
     text = render(replace(GRID, rows=rows), "table")
