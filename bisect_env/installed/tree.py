@@ -91,12 +91,32 @@ class _Chunks(io.RawIOBase):
         return size
 
 
-class Archived:
+class Listed:
+    """A tree that is known by each path's mark. It has the content of no file but those that were kept."""
+
+    def __init__(self, paths: dict[str, str]) -> None:
+        self.paths = paths
+        self._kept: dict[str, bytes] = {}
+
+    def has(self, path: str) -> bool:
+        return path in self.paths
+
+    def link(self, path: str) -> str | None:
+        mark = self.paths.get(path, "")
+        return mark.removeprefix(LINK) if mark.startswith(LINK) else None
+
+    def mark(self, path: str) -> str | None:
+        return self.paths.get(path)
+
+    def content(self, path: str) -> bytes:
+        return self._kept.get(path, b"")
+
+
+class Archived(Listed):
     """An image, from one pass over its exported files: all are hashed, and only records and settings are kept."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
-        self.paths: dict[str, str] = {}
-        self._kept: dict[str, bytes] = {}
+        super().__init__({})
         ignored: dict[str, str] = {}  # conda links an environment's files to those of its package cache
         with tarfile.open(fileobj=io.BufferedReader(_Chunks(chunks)), mode="r|", bufsize=2**16) as archive:
             while member := archive.next():
@@ -124,19 +144,6 @@ class Archived:
         while block := file.read(2**20):
             digest.update(block)
         return digest.hexdigest()
-
-    def has(self, path: str) -> bool:
-        return path in self.paths
-
-    def link(self, path: str) -> str | None:
-        mark = self.paths.get(path, "")
-        return mark.removeprefix(LINK) if mark.startswith(LINK) else None
-
-    def mark(self, path: str) -> str | None:
-        return self.paths.get(path)
-
-    def content(self, path: str) -> bytes:
-        return self._kept.get(path, b"")
 
 
 class Mounted:

@@ -7,35 +7,20 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from bisect_env import catalog, installed
-from bisect_env.installed import LINK, Installation, lookup
-from bisect_env.installed.tree import real
+from bisect_env.installed import Installation, lookup
+from bisect_env.installed.tree import Listed, real
 from bisect_env.layers.layout import matches
 
 _PLACED = re.compile(r"/((?:lib|lib64|bin|include)/.*)")
 _PAPERWORK = re.compile(r"^(?:share/(?:doc|man|lintian)|licensing|etc)/|\.dist-info/")
 
 
-class ImageParts:
-    """Also a `Tree` of the image, though one that has no file's content."""
-
+class ImageParts(Listed):
     def __init__(self, found: Installation) -> None:
+        super().__init__(dict(found.unowned))
         self.installation = found
-        self.paths = dict(found.unowned)
         for package in found.packages.values():
             self.paths.update(package.files)
-
-    def has(self, path: str) -> bool:
-        return path in self.paths
-
-    def link(self, path: str) -> str | None:
-        mark = self.paths.get(path, "")
-        return mark.removeprefix(LINK) if mark.startswith(LINK) else None
-
-    def mark(self, path: str) -> str | None:
-        return self.paths.get(path)
-
-    def content(self, path: str) -> bytes:
-        return b""
 
     def file(self, path: str) -> str | None:
         """The regular file that `path` leads to."""
