@@ -21,7 +21,8 @@ def discover() -> list[Gpu]:
     """In the order of their addresses. A server's console chip, which computes nothing, is left out."""
     if sysroot.path("/dev/dxg").exists():
         return [Gpu(WSL, _MICROSOFT, "0x008e", "Windows GPU through WSL", "dxgkrnl", "/dev/dxg")]
-    found = {gpu.address: gpu for folder in sysroot.listing(sysroot.pci()) if (gpu := at(folder.name))}
+    displays = filter(None, (at(folder.name) for folder in sysroot.listing(sysroot.pci())))
+    found = {gpu.address: gpu for gpu in displays if gpu.vendor_id in _VENDORS or gpu.render_node}
     # In a sandbox, sysfs may lack an NVIDIA GPU that works, or show ones that are out of reach.
     if usable := nvidia.gpus():
         sizes = {address: gpu.bar_size for address, gpu in found.items()}
@@ -37,8 +38,6 @@ def at(address: str) -> Gpu | None:
         return None
     vendor, pci_id = (sysroot.read(folder / name) or "" for name in ("vendor", "device"))
     render_node = next((node for node in drm_nodes(address) if "renderD" in node), None)
-    if vendor not in _VENDORS and render_node is None:
-        return None
     driver = (folder / "driver").readlink().name if (folder / "driver").is_symlink() else None
     model = catalog.gpu(pci_id) if vendor == INTEL else None
     return Gpu(

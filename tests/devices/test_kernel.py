@@ -1,4 +1,5 @@
 import os
+import shutil
 import uuid
 
 import pytest
@@ -20,6 +21,16 @@ def test_the_witness_has_the_driver_that_is_bound_now(sysroot):
     gpu, kernel = devices.observe(device)
     assert gpu == f"Arc A770 (0x56a0) at {B70}"
     assert (str(kernel), kernel.parameters) == (f"xe@{os.uname().release}", {"force_probe": "56a0"})
+
+
+def test_the_witness_follows_any_vendors_gpu_to_a_driver_that_makes_no_node(sysroot):
+    sysroot.add(B70, "0x1050", "virtio-pci", ("renderD128",), vendor="0x1af4")
+    device = devices.resolve(B70)
+    folder = sysroot.folder / "sys/bus/pci/devices" / B70
+    shutil.rmtree(folder / "drm")
+    (folder / "driver").unlink()
+    (folder / "driver").symlink_to("../../drivers/vfio-pci")
+    assert devices.observe(device)[1].module == "vfio-pci"
 
 
 def test_the_log_gives_only_new_lines_about_gpus(sysroot):
