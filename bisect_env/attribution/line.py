@@ -18,6 +18,7 @@ from bisect_env.attribution.space import Point, apart
 LEAD = 0.25  # the doubt at which a boundary is good enough to follow up; only the last line of a search must be sure
 _NO_BOUNDARY = 0.001  # the most chance that a confirmed boundary may leave for there being none on the line at all
 _UNCONFIRMED = 0.9  # the most confidence that a pair gets without repeats of its own
+_LIKELY = 0.7  # from here on a pair's own repeats come first: they are owed anyway, and also tell the rates
 _OPTIONS = 24
 
 
@@ -109,7 +110,7 @@ def locate(
         lacking = scale.lacking(found.passing, found.failing)
     if posterior.spent or (sure and not lacking):
         return boundary(best, min(found.confidence, _UNCONFIRMED)) if lacking else found
-    if lacking and (sure or step is not None):
+    if lacking and (sure or step is not None or mass[best] >= _LIKELY):
         raise Open(*lacking)
 
     if step is not None and found.passing and found.failing:

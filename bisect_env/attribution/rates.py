@@ -163,7 +163,11 @@ class Rates:
         return Posterior(mass, gains, spent=below[-1].sum() >= (30 + 10 * math.log2(len(groups))) / contrast)
 
     def lacking(self, passing: Point, failing: Point) -> list[Point]:
-        return [failing] * (self._ledger.counts(failing)[0] < 2) + [passing] * (self._ledger.counts(passing)[1] < 3)
+        failures, passes = self._ledger.counts(failing)
+        # The search dwells on a stack that has failed once, so two strays can meet on one that should pass. The more
+        # that stack has passed, the more failures it takes.
+        needed = 2 if self._steady else min(3 + passes // 4, 5)
+        return [failing] * (failures < needed) + [passing] * (self._ledger.counts(passing)[1] < 3)
 
     def effect(self, passing: Point, failing: Point) -> Effect | None:
         return None

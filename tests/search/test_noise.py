@@ -26,6 +26,12 @@ def test_an_undeclared_flake_is_found_about_as_often_as_its_confidence_says():
     assert right >= statistics.mean(done.finding.causes[0].confidence for done in named) - 0.025
 
 
+def test_stray_failures_beside_a_flake_seldom_move_the_boundary():
+    runs = [run(PLAN, flaky(bad, 0.5, seed, stray=0.05)) for seed in range(150)]
+    assert sum(bool(done.causes - ANSWER) for done in runs) <= 3
+    assert sum(done.causes == ANSWER for done in runs) >= 140
+
+
 def test_a_flake_that_every_stack_shares_is_no_cause():
     assert sum(bool(run(PLAN, flaky(bad, 0.5, seed, stray=0.5)).causes) for seed in range(60)) <= 1
 
