@@ -4,7 +4,8 @@ The hosts are simulated. They share the workers of one real Dask scheduler on lo
 each hands back the row of one real run, made anew as a worker's answer would be. All else is the tool's own: choosing
 hosts, the tasks, gathering, comparing like hosts, and the report in every format.
 
-Each size runs in a process of its own, where time and memory are counted from the first task on.
+Each size runs in a process of its own, where time and memory are counted from the first task on; the least of three
+counts. Growth is the cost of each further host, since the first few fit into memory that the process already holds.
 """
 
 import json
@@ -31,7 +32,7 @@ from bisect_env.reports import grid
 
 KINDS = 10
 SIZES = (100, 300, 1000)
-REACH = 1.2  # the cost of each host in the largest fleet, over that in the smallest
+REACH = 1.2  # the cost of each further host between the two larger sizes, over that between the two smaller
 MATRIX = "factors: {env.MODE: [safe, fast]}\nprobes: [{name: smoke, run: 'test $MODE = safe'}]\n"
 
 
@@ -85,17 +86,20 @@ def main():
 
         def run(count, every_host):
             arguments = json.dumps([dask.scheduler_address, str(recorded), count, every_host])
-            done = subprocess.run([sys.executable, __file__, arguments], stdout=subprocess.PIPE, check=True)
-            investigations, seconds, megabytes = json.loads(done.stdout)
+            rounds = [json.loads(subprocess.check_output([sys.executable, __file__, arguments])) for _ in range(3)]
+            investigations, seconds, megabytes = map(min, zip(*rounds, strict=True))
             how = "--every-host" if every_host else "one of each kind"
             print(f"{count:5} hosts, {how:16} {investigations:5} investigations {seconds:6.2f} s {megabytes:6.1f} MB")
-            return investigations, seconds / count, megabytes / count
+            return investigations, seconds, megabytes
 
         by_kind = run(SIZES[-1], False)[0]
-        small, *_, large = (run(count, True) for count in SIZES)
-    seconds, memory = large[1] / small[1], large[2] / small[2]
+        small, middle, large = (run(count, True) for count in SIZES)
+    seconds, memory = (
+        (large[at] - middle[at]) / (SIZES[2] - SIZES[1]) / ((middle[at] - small[at]) / (SIZES[1] - SIZES[0]))
+        for at in (1, 2)
+    )
     print(
-        f"For each host, {SIZES[-1]} take {seconds:.2f} times the time and {memory:.2f} times the memory of {SIZES[0]}."
+        f"A host beyond {SIZES[1]} takes {seconds:.2f} times the time and {memory:.2f} times the memory of one before."
     )
     print(f"The reach is {KINDS} investigations, and at most {REACH} times.")
     return by_kind != KINDS or large[0] != SIZES[-1] or max(seconds, memory) > REACH

@@ -39,6 +39,6 @@ def stream(report: Report) -> Iterator[str]:
 def write(suites: Iterable[Any]) -> str:
     document: Any = JUnitXml("bisect-env")
     for suite in suites:
-        document.add_testsuite(suite)
+        document.append(suite)  # add_testsuite would compare it with every suite before it
     document.update_statistics()
     return f'<?xml version="1.0" encoding="utf-8"?>\n{document.tostring().decode()}\n'
