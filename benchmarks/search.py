@@ -7,6 +7,7 @@ Trials count every run, both ends and confirmation included. Exits 1 if a target
 """
 
 import argparse
+import gc
 import math
 import random
 import resource
@@ -190,6 +191,7 @@ def noise(runs):
 
 def scale(_runs):
     plan = plan_of({f"f{index}": 1000 for index in range(100)})
+    gc.freeze()  # as `bisect-env run` does once it has its plan
     for name, rate in (("steady", 1.0), ("failing 50%", 0.5)):
         search, fault, seconds = Search(plan, PROBE), flaky(holds({"f61": 387}), rate, 1), []
         while True:
@@ -209,7 +211,9 @@ def scale(_runs):
         trials = len(run(plan, lambda at: values // 3 <= at.f4 < values // 2).trials)
         return time.process_time() - start, trials
 
-    (small, _), (large, trials) = (min(sweep(values) for _ in range(3)) for values in (100, 1000))
+    # In turns and for equally long, since a short run alone may catch the processor at its fastest.
+    rounds = [(statistics.mean(sweep(100)[0] for _ in range(10)), *sweep(1000)) for _ in range(3)]
+    small, large, trials = map(statistics.mean, zip(*rounds, strict=True))
     case = f"A sweep with its finding: {large / small:.1f} times the time of a tenth"
     yield case, "bisect-env", "", "", trials, "12 times", large <= 12 * small
 

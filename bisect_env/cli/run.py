@@ -1,5 +1,6 @@
 """`bisect-env run`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,7 @@ def command(
         resolved = plan.resolve(loaded, mode=mode, settings=settings or (), on_event=on_event)
         if downloads := outlook.downloads(resolved, files.cache_folder()):
             on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
+        gc.freeze()  # the modules and the plan last to the end, so no collection need stop a choice to walk them
         try:
             report = investigation.investigate(resolved, folder, on_event, fresh=fresh, allow_rebind=allow_rebind)
         except Paused:
