@@ -30,6 +30,8 @@ def refusal(text):
         ("factors:\n  igc: 1\n  igc: 2\n" + PROBES, "3:3", "repeated (first at m.yaml:2:3)"),
         ("factors:\n  neo: 1\n  compute_runtime: 2\n" + PROBES, "3:3", "'compute-runtime' is repeated"),
         ("factors:\n\tigc: 1\n" + PROBES, "2:1", "tab"),
+        ("name:\xa0t\n" + FACTORS + PROBES, "1:6", "no-break"),
+        ("```yaml\n" + FACTORS + PROBES + "```\n", "1:1", "code fence"),
         ("factors:\n  igc:\n" + PROBES, "2:7", "a value is missing"),
         ("factors:\n  igc: []\n" + PROBES, "2:3", "has no values"),
         ("factors:\n  igc: 1...2\n" + PROBES, "2:8", "not a range"),
