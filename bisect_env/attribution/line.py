@@ -110,7 +110,7 @@ def locate(
         lacking = scale.lacking(found.passing, found.failing)
     if posterior.spent or (sure and not lacking):
         return boundary(best, min(found.confidence, _UNCONFIRMED)) if lacking else found
-    if lacking and (sure or step is not None or mass[best] >= _LIKELY):
+    if lacking and (step is not None or mass[best] >= _LIKELY):
         raise Open(*lacking)
 
     if step is not None and found.passing and found.failing:

@@ -11,7 +11,7 @@ from bisect_env.errors import InputError
 MAX_DEPTH = 32
 MAX_NODES = 500_000  # with aliases expanded
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_ODD_SPACE = re.compile(r"(?:^ *|[:-])([\xa0\u2000-\u200b\u202f\u3000])")  # where YAML needs a plain one
+_ODD_SPACE = re.compile(r"(?:^ *|[:-])[\xa0\u2000-\u200b\u202f\u3000]")  # where YAML needs a plain one
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -54,7 +54,6 @@ def read(source: str, name: str) -> Any:
         row, column = (mark.line, mark.column) if mark else (0, 0)
         lines = source.split("\n")
         line = "".join(lines[row : row + 1])
-        odd = ((number, found) for number, it in enumerate(lines[: row + 1]) if (found := _ODD_SPACE.search(it)))
         problem = " ".join(filter(None, (error.problem, error.context)))
         tip = None
         if "nesting depth" in problem:  # the scanner reads ahead, and may meet its own limit first
@@ -63,15 +62,15 @@ def read(source: str, name: str) -> Any:
             problem, tip = "a tab is used for indentation", "YAML indents with spaces. Replace the tabs."
         elif line.startswith("```"):
             problem, tip = "a Markdown code fence", "Remove the lines that start with ```."
-        elif first := next(odd, None):
-            row, column = first[0], first[1].start(1)
-            problem, tip = "a no-break or other special space", "Pasting brings those in. Type a plain space."
+        elif odd := [number for number, it in enumerate(lines[: row + 1], 1) if _ODD_SPACE.search(it)]:
+            # It may stand harmlessly in a quoted text, so the parser's own finding stays.
+            tip = f"Line {odd[0]} has a no-break or other special space, which YAML does not take for a space."
         else:
             tip = "Check the indentation and brackets, and quote text that holds '{', '[', ': ' or ' #'."
         raise InputError(f"{name}:{row + 1}:{column + 1}: {problem}", tip) from error
     except (yaml.YAMLError, UnicodeError) as error:
-        control = yaml.reader.Reader.NON_PRINTABLE.search(source)
-        before = source[: control.start() if control else 0].split("\n")
+        found = yaml.reader.Reader.NON_PRINTABLE.search(source)
+        before = source[: found.start() if found else 0].split("\n")
         where = f"{name}:{len(before)}:{len(before[-1]) + 1}"
         raise InputError(f"{where}: a control character; this is not a text file that YAML can read") from error
 
