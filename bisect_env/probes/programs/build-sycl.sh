@@ -31,7 +31,7 @@ shift
 library=$(loader_folders | first_libsycl)
 if [ -z "$library" ]; then
     library=$(installed_folders | first_libsycl)
-    [ -n "$library" ] || untestable "the stack has no libsycl: add the factor libsycl"
+    [ -n "$library" ] || untestable "the stack has no libsycl: add that factor, or stop overriding LD_LIBRARY_PATH"
     set -- "$@" -Xlinker -rpath -Xlinker "${library%/*}" -Wl,--disable-new-dtags
 fi
 
