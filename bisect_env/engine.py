@@ -30,6 +30,7 @@ from bisect_env.model.plan import Image
 
 # Every container carries its starter's identity, so that the next start can tell which ones a kill left behind.
 OWNER_LABEL = "bisect-env.owner"
+MIX_LABEL = "bisect-env.mix"  # on an image that is made for a few trials
 _TIP = "Start Docker or Podman, or set `image: host` to run without containers."
 _INSTALL_TIP = (
     "Run `sudo apt install docker.io && sudo usermod -aG docker $USER` and log in again, "
@@ -203,13 +204,31 @@ def discard(client: docker.APIClient, container: str) -> None:
         client.remove_container(container, v=True, force=True)
 
 
+def discard_image(client: docker.APIClient, image: str) -> None:
+    with suppress(docker.errors.DockerException, requests.RequestException):
+        client.remove_image(image, force=True, noprune=True)
+
+
+def sweep_mixes(client: docker.APIClient) -> None:
+    """Remove the images that runs which were killed had made for their trials."""
+    with errors("listing images"):
+        found = client.images(filters={"label": MIX_LABEL})
+    for entry in found:
+        if _is_abandoned(entry):
+            discard_image(client, entry["Id"])
+
+
+def _is_abandoned(entry: dict[str, Any]) -> bool:
+    owner = re.fullmatch(r"(\d+):((\d+):\d+)", entry["Labels"].get(OWNER_LABEL, ""))
+    return owner is not None and owner[1] == _namespace() and _identity(int(owner[3])) != owner[2]
+
+
 def sweep(client: docker.APIClient) -> None:
     """Remove the containers of runs that were killed."""
     with errors("listing containers"):
         found = client.containers(all=True, filters={"label": OWNER_LABEL})
     for entry in found:
-        owner = re.fullmatch(r"(\d+):((\d+):\d+)", entry["Labels"][OWNER_LABEL])
-        if owner and owner[1] == _namespace() and _identity(int(owner[3])) != owner[2]:
+        if _is_abandoned(entry):
             discard(client, entry["Id"])
 
 

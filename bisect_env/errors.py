@@ -42,6 +42,10 @@ class Untestable(Error):
     exit_code = 3
 
 
+class Unavailable(Untestable):
+    """A package is on no index, or does not build."""
+
+
 def nearest(word: str, names: Iterable[str]) -> str | None:
     """The valid name that `word` was most likely meant to be."""
     by_lower = {name.lower(): name for name in names}

@@ -47,16 +47,17 @@ def kill(child: "subprocess.Popen[bytes]") -> None:
 def run(
     argv: Argv,
     *,
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] | None = None,
     cwd: Path | None = None,
     stdin: bytes | None = None,
     timeout: float | None = None,
     check: bool = True,
 ) -> "subprocess.CompletedProcess[str]":
-    """Run a program to its end. `env` adds to the user's environment. With `check`, a failure is a MachineError."""
+    """Run a program to its end. `env` changes the user's variables. With `check`, a failure is a MachineError."""
+    changed = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     pipe = subprocess.PIPE
     source = subprocess.DEVNULL if stdin is None else pipe
-    with start(argv, env={**os.environ, **(env or {})}, cwd=cwd, stdin=source, stdout=pipe, stderr=pipe) as child:
+    with start(argv, env=changed, cwd=cwd, stdin=source, stdout=pipe, stderr=pipe) as child:
         try:
             out, err = (data.decode(errors="replace") for data in child.communicate(stdin, timeout))
         except subprocess.TimeoutExpired as error:
@@ -67,3 +68,14 @@ def run(
         said = "\n".join((err.strip() or out.strip()).splitlines()[-12:])
         raise MachineError(f"{Path(argv[0]).name} exited with {child.returncode}:\n{said}")
     return subprocess.CompletedProcess(argv, child.returncode, out, err)
+
+
+def output(argv: Argv, cwd: Path) -> bytes:
+    """What a program prints, where that need not be UTF-8."""
+    with start(argv, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        out, err = child.communicate()
+    if child.returncode:
+        raise MachineError(
+            f"{Path(argv[0]).name} exited with {child.returncode}: {err.decode(errors='replace').strip()}"
+        )
+    return out

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 
 from bisect_env.attribution import reasons
+from bisect_env.attribution.remedy import remedy
 from bisect_env.attribution.verdicts import never_varied, verdicts
 from bisect_env.model.plan import Plan
 from bisect_env.model.probe import Probe
-from bisect_env.model.report import Cause, Change, Conclusion, Finding, Judged, Outcome, Row, Verdict
+from bisect_env.model.report import OTHERS, Cause, Change, Conclusion, Finding, Judged, Outcome, Remedy, Row, Verdict
 from bisect_env.model.trial import Trial
 from bisect_env.search.bugs import Ending, error_of, in_words
 from bisect_env.search.comparable import co_changes, flaw, one_sided
@@ -65,7 +66,15 @@ class _Writer:
             rows=tuple(self._rows(flips)),
             trials=judged,
             error=error_of(history.showing(history.bug.shown_by)[0]) or None if history.bug else None,
+            remedy=self._remedy(flips),
         )
+
+    def _remedy(self, flips: Sequence[Flip]) -> Remedy | None:
+        cure = self._deduction.cure
+        if cure is None or not flips or reasons.left_behind(self._history):
+            return None
+        named = {name for flip in flips for step in flip.steps for name in self._moving(step)}
+        return remedy(self._history, cure, named)
 
     def _sound_flips(self) -> tuple[list[Flip], list[str]]:
         """Those that are sure and have a pair of comparable trials for each step, and why others have none."""
@@ -95,7 +104,7 @@ class _Writer:
         over = not deduction.questions and not deduction.exhausted and not reasons.left_behind(history)
         named = {change.factor for cause in causes for change in cause.changes}
         said = verdicts(history, deduction, named, tied, over and settled)
-        doubted = (name for name in self._doubts(flips) if said[name][0] == "cleared")
+        doubted = (name for name in self._doubts(flips) if said[name][0] in ("cleared", "bystander"))
         return said | dict.fromkeys(doubted, ("unknown", "results differed, without a sure boundary"))
 
     def _doubts(self, accepted: Sequence[Flip]) -> list[str]:
@@ -198,6 +207,8 @@ class _Writer:
                 yield first
                 changed = ((self._space.factors[apart(start, row)[0]].name, row) for row in dict.fromkeys(rows))
                 yield from filter(None, (self._row(name, row) for name, row in changed))
+                if flips and start == flips[0].start and (shared := self._deduction.shared_row):
+                    yield from filter(None, [self._row(OTHERS, shared)])
 
     def _row(self, changed: str | None, point: Point) -> Row | None:
         outcome, tally = self._outcome(point), self._history.tally(point)
@@ -220,7 +231,10 @@ class _Writer:
         tally = self._history.tally(point)
         if outcome == "fail" and tally.usual_failure and len(self._deduction.searches) > 1:
             return in_words(tally.usual_failure)
-        return "" if tally.trials else "excluded"
+        if tally.trials:
+            return ""
+        broken = self._history.plan.broken(self._space.stack(point))
+        return broken.reason if broken else "excluded"
 
 
 def _blocks(space: Space, flips: Sequence[Flip], swept: Point | None) -> dict[Point, list[Point]]:

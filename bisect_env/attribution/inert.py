@@ -10,6 +10,8 @@ def why_inert(factor: Factor, trials: Sequence[Trial]) -> str | None:
     """Why none of the values that were tried can have reached the probe differently from another."""
     if factor.name == "env.LD_PRELOAD":
         return _why_not_preloaded(factor.name, trials)
+    if factor.kind == "package":
+        return _why_package_unused(factor, trials)
     if factor.kind not in ("component", "build", "kernel-driver"):
         return None
     name = factor.name
@@ -31,6 +33,11 @@ def why_unseen(factor: Factor, trials: Sequence[Trial]) -> str | None:
     if any(layer.files is None or _used(layer) for layer in layers) or all(layer.complete for layer in layers):
         return None
     return "no trial was seen to use it, but some of their programs could not be watched"
+
+
+def _why_package_unused(factor: Factor, trials: Sequence[Trial]) -> str | None:
+    unused = all(trial.witness.used is not None and factor.name not in trial.witness.used for trial in trials)
+    return "never used by this probe" if unused and len({trial.stack[factor.name] for trial in trials}) > 1 else None
 
 
 def _why_not_preloaded(name: str, trials: Sequence[Trial]) -> str | None:

@@ -21,6 +21,7 @@ RESUME = "Run the same command again to resume, with a larger --max-trials if th
 _LOOK = "Look at it with `bisect-env shell`"
 _ODD = 0.05  # the chance of a streak, below which the results are said to follow time
 _FILES_NAMED = 3
+_MOVES_NAMED = 12
 _RECENT = 50  # stacks
 
 
@@ -143,6 +144,8 @@ def _no_pair(
             f"The result flips, but no pair of trials shows why: {flaws[0]}.",
             "Something outside the matrix may decide it: make that a factor, or hold it fixed, and run again.",
         )
+    if ties and all(history.plan.factor(name).kind in ("package", "python") for name in ties[0]):
+        return _tied_packages(history, deduction)
     if ties:
         names = " and ".join(ties[0])
         return (
@@ -159,6 +162,35 @@ def _no_pair(
     if deduction.unexplained or not deduction.ends or deduction.ends.contrast:
         return "Results differed at first, but repeats tie the difference to no change.", _steadier(history)
     return None
+
+
+def _tied_packages(history: History, deduction: Deduction) -> Words:
+    space = history.space
+    step = next(step for flip in deduction.flips for step in flip.steps if len(step.axes) > 1)
+    roots = space.rules.roots(step.axes)
+    moves = [
+        _move(history, axis, step.passing, step.failing) for axis in sorted(step.axes, key=lambda it: it not in roots)
+    ]
+    required = len(history.paths.corners(step.passing, step.failing)) == 2
+    why = "Their requirements do not let them move apart" if required else "No mix of them is testable"
+    shown = history.showing(step.failing)
+    bug = f" The bug: {in_words(shown[0])}." if shown else ""
+    untried = any(abs(step.passing[it] - step.failing[it]) > 1 or space.factors[it].coarse for it in roots)
+    between = " Releases between these were not tried." if untried else ""
+    return (
+        f"It fails once these move together: {_listed(moves)}. {why}, so no one of them is named.{between}{bug}",
+        f"Look first at what {space.factors[roots[0]].name} changed between the two.",
+    )
+
+
+def _move(history: History, axis: int, one: Point, other: Point) -> str:
+    before, after = (history.space.name(axis, point[axis]) or "null" for point in (one, other))
+    return f"{history.space.factors[axis].name} {before} -> {after}"
+
+
+def _listed(moves: Sequence[str]) -> str:
+    more = f" and {len(moves) - _MOVES_NAMED} more" if len(moves) > _MOVES_NAMED else ""
+    return ", ".join(moves[:_MOVES_NAMED]) + more
 
 
 def _steadier(history: History) -> str:
@@ -201,7 +233,6 @@ def after_wedge(plan: Plan) -> str:
 
 def _so_far(history: History) -> str:
     """The nearest two stacks that passed and failed."""
-    space = history.space
     passing = [point for point in history.tallies if history.good(point)][-_RECENT:]
     failing = [point for point in history.tallies if history.counts(point)[0]][-_RECENT:]
 
@@ -212,11 +243,7 @@ def _so_far(history: History) -> str:
         return ""
     one, other = min(product(passing, failing), key=distance)
 
-    def change(axis: int) -> str:
-        before, after = (space.name(axis, point[axis]) or "null" for point in (one, other))
-        return f"{space.factors[axis].name} {before} -> {after}"
-
-    changes = ", ".join(map(change, apart(one, other)))
+    changes = _listed([_move(history, axis, one, other) for axis in apart(one, other)])
     return f" Not confirmed: the nearest stacks that passed and failed differ in {changes}."
 
 
@@ -309,7 +336,7 @@ def no_difference(history: History, deduction: Deduction) -> Words:
     rows = [row for _, row in space.rows(space.baseline, range(len(space.factors)))]
     if mode == "sweep":
         said.append("No value of any factor, tried alone, changed that.")
-    elif mode == "full" and rows != [space.candidate]:
+    elif mode == "full" and rows and rows != [space.candidate] and not space.shared:
         said.append("No factor changed that when moved alone.")
     if untestable := sum(map(history.blocked, history.tallies)):
         said.append(f"{untestable} of the stacks could not be tested.")
@@ -324,7 +351,7 @@ def no_difference(history: History, deduction: Deduction) -> Words:
         if any(len(factor.values) > 2 for factor in space.factors):
             said.append("Values between the ends were not tried.")
         tips.append("--sweep looks between the ends.")
-    if mode == "quick" and len(apart(space.baseline, space.candidate)) > 1:
+    if mode == "quick" and len(set(apart(space.baseline, space.candidate)) - space.shared) > 1:
         tips.append("Without --quick each factor is also changed alone.")
     if deduction.ends and deduction.ends.failing:
         tips.append("Add an older or newer value, to find a stack that passes.")

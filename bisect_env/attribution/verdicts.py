@@ -11,7 +11,7 @@ from bisect_env.search.comparable import flaw
 from bisect_env.search.deduction import Deduction
 from bisect_env.search.history import History
 from bisect_env.search.minimize import Explainer
-from bisect_env.search.space import Point, moved
+from bisect_env.search.space import Point, apart, moved
 
 _NO_MODULE = "opencl"  # what the witness has as the module on the OpenCL stand-in, which needs none
 
@@ -24,11 +24,15 @@ def verdicts(
     trials = [trial for tally in history.tallies.values() for trial in tally.passes]
     trials += [trial for it in searched for point in it.tallies for trial in it.failures(point)]
     stayed = _stayed(deduction) if decided else {}
-    inert = {factor.name: why for factor in history.plan.factors if (why := why_inert(factor, trials))}
+    bystanders = _bystanders(history, deduction) if decided else {}
+    asked = (factor for factor in history.plan.factors if not (factor.shared and factor.name in bystanders))
+    inert = {factor.name: why for factor in asked if (why := why_inert(factor, trials))}
 
     def verdict(factor: Factor) -> tuple[Verdict, str]:
         name, leader = factor.name, history.space.leader(factor)
         if not leader.free or len(set(factor.pinned) or factor.values) == 1:
+            return "held", ""
+        if factor.shared and len({trial.stack[name] for trial in trials}) < 2 and not _differs(history, name):
             return "held", ""
         if name in causes:
             return "cause", ""
@@ -44,11 +48,37 @@ def verdicts(
             return "unknown", unseen
         if (pair := stayed.get(leader.name)) and pair[0][name] != pair[1][name]:
             return "cleared", "" if leader is factor else f"moved with {leader.name}"
+        if name in bystanders:
+            return "bystander", bystanders[name]
         if decided and history.plan.mode == "quick":
             return "unknown", "--quick did not change it alone"
         return "unknown", ""
 
     return {factor.name: verdict(factor) for factor in history.plan.factors}
+
+
+def _differs(history: History, name: str) -> bool:
+    return history.plan.baseline[name] != history.plan.candidate[name]
+
+
+def _bystanders(history: History, deduction: Deduction) -> dict[str, str]:
+    """The shared factors that moved with others while the result stayed, each with a remark."""
+    space, flips = history.space, deduction.flips
+    uses = [trial.witness.used for tally in history.tallies.values() for trial in tally.trials]
+    if not flips:
+        reached = any(uses) or None in uses or not space.are_packages(apart(space.baseline, space.candidate))
+        return {space.factors[axis].name: "" for axis in space.shared} if reached else {}
+    search = deduction.searches[flips[0].bug]
+    passing = [point for point in history.tallies if history.good(point) and not deduction.noise_model.leans(point)]
+    moved_axes = {axis for point in passing[1:] for axis in apart(passing[0], point)}
+    row, start = deduction.shared_row, flips[0].start
+    if row and search.history.judged(row):
+        stayed = search.noise_model.leans(row)
+        moved_axes = moved_axes | set(apart(start, row)) if stayed else moved_axes - set(apart(start, row))
+    origin = deduction.ends.contrast[0] if deduction.ends and deduction.ends.contrast else start
+    needed = {axis for flip in flips for axis in apart(origin, flip.start)}
+    remark = "it had to move before the cause could, and the probe still passed"
+    return {space.factors[axis].name: remark * (axis in needed) for axis in moved_axes & space.shared}
 
 
 def _stayed(deduction: Deduction) -> dict[str, tuple[Stack, Stack]]:
@@ -74,6 +104,8 @@ def _stayed_for(search: Explainer, starts: Sequence[Point]) -> Iterator[tuple[st
         return bool(history.judged(point)) and noise_model.leans(point) == failing and not unwatched
 
     for axis, factor in enumerate(space.factors):
+        if factor.shared:
+            continue
         ends = {space.baseline[axis], space.candidate[axis]}
         for start in (*starts, space.baseline, space.candidate):
             rows = [row for _, row in space.rows(start, [axis]) if len(ends) == 1 or {start[axis], row[axis]} == ends]
@@ -103,7 +135,7 @@ def never_varied(history: History) -> tuple[tuple[str, str | None], ...]:
         real = seen.pop(factor.name, {})
         values = {stack[factor.name] for stack in stacks}
         # A `system` component does vary when the image does.
-        if len(values) == 1 and (len(real) < 2 or values != {SYSTEM}):
+        if len(values) == 1 and not factor.shared and (len(real) < 2 or values != {SYSTEM}):
             held[factor.name] = ", ".join(real) or values.pop()
     held |= {name: next(iter(real)) for name, real in seen.items() if len(real) == 1}
     return tuple(held.items())

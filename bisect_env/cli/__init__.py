@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from bisect_env.cli.way_in import WithCommand
 from bisect_env.errors import Error
 from bisect_env.redact import redact
 
@@ -44,7 +45,9 @@ def app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in _COMMANDS:
-        made.command(name.rstrip("_"))(import_module(f"{__name__}.{name}").command)
+        made.command(name.rstrip("_"), cls=WithCommand if name in ("run", "plan") else None)(
+            import_module(f"{__name__}.{name}").command
+        )
     return made
 
 

@@ -1,21 +1,40 @@
 """`bisect-env plan`."""
 
+import json
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from bisect_env.cli import options
+import typer
+
+from bisect_env.cli import options, way_in
 
 if TYPE_CHECKING:
-    from bisect_env.model.plan import Factor
+    from bisect_env.matrix.spec import Matrix
+    from bisect_env.model.plan import Factor, Plan
 
 
 def command(
-    path: options.MatrixPath,
+    context: typer.Context,
+    path: way_in.MatrixPath = None,
+    good: way_in.Good = None,
+    bad: way_in.Bad = None,
+    settings: options.Settings = None,
+    fails_with: way_in.FailsWith = None,
+    must_print: way_in.MustPrint = None,
+    must_not_print: way_in.MustNotPrint = None,
+    same_output: way_in.SameOutput = False,
+    metric: way_in.Metric = None,
+    better: way_in.BetterWhen = None,
+    timeout: way_in.Timeout = None,
+    flaky: way_in.Flaky = None,
     quick: options.Quick = False,
     sweep: options.Sweep = False,
-    settings: options.Settings = None,
+    as_matrix: Annotated[bool, typer.Option("--matrix", help="Print the matrix that these arguments make.")] = False,
 ) -> None:
-    """Check a matrix and show what running it would take.
+    """Check what `run` would be given, and show what running it would take.
 
     Shows the two end stacks, the trials to expect and the size of the downloads. Runs nothing.
     """
@@ -23,7 +42,7 @@ def command(
 
     from tabulate import tabulate
 
-    from bisect_env import files, matrix, plan
+    from bisect_env import files, plan
     from bisect_env.cli import progress
     from bisect_env.journal import Masking
     from bisect_env.plan import estimate
@@ -34,8 +53,11 @@ def command(
         return "null" if name is None else plain(name) or '""'
 
     with progress.listen() as on_event:
-        mode = options.mode(quick, sweep)
-        made = plan.resolve(matrix.load(path), mode=mode, settings=settings or (), on_event=on_event, dry=True)
+        mode, (given, chosen) = options.mode(quick, sweep), way_in.matrix_of(context)
+        made = plan.resolve(given, mode=mode, settings=chosen, on_event=on_event, dry=True)
+        if as_matrix:
+            sys.stdout.write(_as_matrix(given, chosen, made))
+            return
         downloads = estimate.downloads(made, files.cache_folder())
     made = Masking(made).plan()
     rows = [(it.name, shown(made.baseline[it.name]), shown(made.candidate[it.name]), _role(it)) for it in made.factors]
@@ -56,11 +78,27 @@ def command(
     sys.stdout.write(f"{redact(text)}\n")
 
 
+def _as_matrix(given: "Matrix", settings: Sequence[str], made: "Plan") -> str:
+    """The differences of two environments stand in it as comments, to be switched on and changed."""
+    from bisect_env.compare import listed_differences
+    from bisect_env.journal import Masking
+    from bisect_env.matrix import dump
+    from bisect_env.matrix.settings import apply
+
+    given = apply(given, settings)
+    shared = [(it, made.baseline[it.name], made.candidate[it.name]) for it in made.factors if it.shared]
+    text = dump(replace(given, factors=(*given.factors, *listed_differences(shared))))
+    folder = "" if given.folder.resolve() == Path.cwd().resolve() else f"folder: {json.dumps(str(given.folder))}\n"
+    return Masking(replace(made, text=text + folder)).plan().text
+
+
 def _long(factor: "Factor") -> bool:
-    return factor.free and len(factor.values) > 2
+    return factor.free and len(factor.values) > 2 and not factor.shared
 
 
 def _role(factor: "Factor") -> str:
+    if factor.shared:
+        return "2, and the releases between" if len(factor.values) > 2 and not factor.name.startswith("file.") else "2"
     if factor.follows:
         return f"follows {factor.follows}"
     return str(len(factor.values)) if factor.free else "held" if factor.declared else "held, by default"

@@ -58,6 +58,7 @@ def listen() -> Iterator[OnEvent]:
 def _line(event: Tried) -> str:
     trial, seen = event.trial, event.trial.observation
     shown = " ".join(f"{name}={'null' if (it := trial.stack[name]) is None else it}" for name in event.varied[:8])
+    shown = f"{event.around} {shown}".strip()
     if trial.obstacle:
         ending = f"untestable: {trial.obstacle.reason}"
     elif seen.timed_out or seen.panicked:

@@ -7,15 +7,26 @@ from typing import Annotated
 
 import typer
 
-from bisect_env.cli import options
+from bisect_env.cli import options, way_in
 from bisect_env.errors import InputError, Paused
 
 
 def command(
-    path: options.MatrixPath,
+    context: typer.Context,
+    path: way_in.MatrixPath = None,
+    good: way_in.Good = None,
+    bad: way_in.Bad = None,
+    settings: options.Settings = None,
+    fails_with: way_in.FailsWith = None,
+    must_print: way_in.MustPrint = None,
+    must_not_print: way_in.MustNotPrint = None,
+    same_output: way_in.SameOutput = False,
+    metric: way_in.Metric = None,
+    better: way_in.BetterWhen = None,
+    timeout: way_in.Timeout = None,
+    flaky: way_in.Flaky = None,
     quick: options.Quick = False,
     sweep: options.Sweep = False,
-    settings: options.Settings = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run's folder.", show_default="bisect-env-runs/NAME")
     ] = None,
@@ -31,21 +42,21 @@ def command(
         str | None, typer.Option(metavar="TIME", help="Stop after this long, such as 90s or 2h, and report.")
     ] = None,
 ) -> None:
-    """Find which factor of a matrix decides each probe's result.
+    """Find which difference of two environments, or which factor of a matrix, decides a result.
 
     The same command resumes a run that was interrupted or paused.
     """
-    from bisect_env import files, inputs, investigation, matrix, plan
+    from bisect_env import files, inputs, investigation, plan
     from bisect_env.cli import progress
     from bisect_env.investigation.limits import Limits
     from bisect_env.model.events import Notice
     from bisect_env.plan import estimate
 
     deadline = None if max_time is None else time.monotonic() + _seconds(max_time)
-    mode, loaded = options.mode(quick, sweep), matrix.load(path)
+    mode, (loaded, chosen) = options.mode(quick, sweep), way_in.matrix_of(context)
     folder = out or Path(inputs.RUNS, loaded.name)
     with progress.listen() as on_event:
-        resolved = plan.resolve(loaded, mode=mode, settings=settings or (), on_event=on_event)
+        resolved = plan.resolve(loaded, mode=mode, settings=chosen, on_event=on_event)
         if downloads := estimate.downloads(resolved, files.cache_folder()):
             on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
         gc.freeze()  # the modules and the plan last to the end, so no collection need stop a choice to walk them

@@ -1,15 +1,21 @@
 """`bisect-env versions`."""
 
+import re
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bisect_env.errors import InputError, did_you_mean
 
+if TYPE_CHECKING:
+    from bisect_env.sources import Sources
+
 
 def command(
-    component: Annotated[str, typer.Argument(metavar="COMPONENT", help="A known component, such as libsycl or igc.")],
+    component: Annotated[
+        str, typer.Argument(metavar="COMPONENT", help="A known component, such as libsycl, or pip.NAME or conda.NAME.")
+    ],
     series: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another series of versions: libsycl has nightlies and releases.")
     ] = None,
@@ -19,6 +25,10 @@ def command(
     from bisect_env.cli import progress
     from bisect_env.sources import Sources
 
+    if component.lower().startswith(("pip.", "conda.")):
+        with progress.listen() as on_event, Sources(catalog.load(), files.cache_folder(), on_event) as sources:
+            sys.stdout.write("".join(f"{version}\n" for version in _of_package(component.lower(), sources)))
+        return
     name = catalog.canonical(component)
     if name is None:
         raise InputError(f"'{component}' is not a known component", did_you_mean(component, catalog.load().components))
@@ -28,3 +38,19 @@ def command(
     with progress.listen() as on_event, Sources(catalog.load(), files.cache_folder(), on_event) as sources:
         found = sources.versions(name, series=series)
     sys.stdout.write("".join(f"{version}\n" for version in found))
+
+
+def _of_package(factor: str, sources: "Sources") -> list[str]:
+    from packaging.utils import canonicalize_name
+
+    from bisect_env.model.package import Environment, Package
+    from bisect_env.sources.package_sources import PackageSources
+    from bisect_env.versions import is_pre_release
+
+    manager, _, name = factor.partition(".")
+    like = Package("pip", canonicalize_name(name), "") if manager == "pip" else Package("conda", name, "")
+    valid = re.fullmatch(r"\w[\w.+-]*", name, re.ASCII)
+    found = PackageSources(sources, Environment()).releases(like, None, fresh=True) if valid else []
+    if not found:
+        raise InputError(f"no {'index' if manager == 'pip' else 'channel'} has a package '{name}'", "Check its name.")
+    return [it.version for it in found if not is_pre_release(it.version)]

@@ -2,16 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from bisect_env import catalog, elf, environments, installed
-from bisect_env.environments import Snapshot, anonymous, listing
+from bisect_env.environments import Snapshot
 from bisect_env.installed import Installation, Package
 from bisect_env.installed.tree import real
-from bisect_env.model.grid import ImageChange
-from bisect_env.model.plan import IMAGE
 from bisect_env.redact import Secrets
 from bisect_env.sources.image_parts import ImageParts
 
@@ -93,8 +90,13 @@ class ImagePair:
 
         Such a mix fails for no fault of the variable, so it is never tried.
         """
-        paths = re.findall(r"(?:^|[:,;= ])(/[^:,; ]+)", owner.installed.env.get(variable, ""))
-        return any(owner.has(path) and not base.has(path) for path in paths)
+        return bool(_only_in(variable, owner, base))
+
+    @cached_property
+    def followed(self) -> set[str]:
+        """The files and folders that only one image has, and to which a variable that differs leads."""
+        ways = (self.current, self.next), (self.next, self.current)
+        return {path for name in self.changed_variables for sides in ways for path in _only_in(name, *sides)}
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -109,25 +111,7 @@ class ImagePair:
     def secrets(self) -> Secrets:
         return environments.secrets_of(self.current.snapshot, self.next.snapshot)
 
-    @cached_property
-    def changes(self) -> tuple[ImageChange, ...]:
-        return tuple(self._changes())
 
-    def _changes(self) -> Iterator[ImageChange]:
-        owners: dict[str, str] = {}
-        for name in self.components:
-            for one in self.sides:
-                owners |= {f"{package.name} ({package.manager})": name for package in one.packages(name).values()}
-                owners |= dict.fromkeys(one.parts.members(name).values(), name)
-        owners |= {name: name for name in self.components}
-        rename = anonymous.renamer(this_host=False)
-        for difference in self.differences:
-            if difference.kind == "env":
-                factor = f"env.{difference.name}" if difference.name in self.variables else IMAGE
-            else:
-                factor = owners.get(difference.name, IMAGE)
-            if factor == IMAGE or difference.kind != "file":
-                change = listing.change(difference, self.secrets)
-                if difference.kind == "file":
-                    change = change.replace("only in A", "removed").replace("only in B", "added")
-                yield ImageChange(difference.kind, rename(difference.name), change, factor)
+def _only_in(variable: str, owner: Side, base: Side) -> list[str]:
+    paths = re.findall(r"(?:^|[:,;= ])(/[^:,; ]+)", owner.installed.env.get(variable, ""))
+    return [posixpath.normpath(path) for path in paths if owner.has(path) and not base.has(path)]

@@ -103,7 +103,15 @@ def _packages(a: Installation, b: Installation, told: tuple[set[str], set[str]])
     # A package whose copy loads on one side and is hidden on the other is still compared as a package.
     gone = (told[0] & told[1]) | (told[0] - b.packages.keys()) | (told[1] - a.packages.keys())
     for label, first, second in _counterparts((a.packages, b.packages), gone):
-        if not (first and second and first.version == second.version):
+        if (
+            first
+            and second
+            and first.version == second.version
+            and first.build
+            and second.build not in ("", first.build)
+        ):
+            yield Difference("package", label, f"{first.version}={first.build}", f"{second.version}={second.build}")
+        elif not (first and second and first.version == second.version):
             yield Difference("package", label, first.version if first else None, second.version if second else None)
         elif first.prefix == second.prefix and (a.whole == b.whole or (first.files and second.files)):
             yield from (replace(it, note=f"of {label}") for it in _changed("file", first.files, second.files))
@@ -143,6 +151,8 @@ def differences(first: Snapshot, second: Snapshot) -> tuple[Difference, ...]:
         with_dpctl = None not in (first.machine.sycl_devices, second.machine.sycl_devices)
         found += _changed("machine", _machine(first.machine, with_dpctl), _machine(second.machine, with_dpctl))
     told = {difference.name for difference in components}
+    if first.python and second.python:
+        found += _changed("system", {"python": first.python.version}, {"python": second.python.version})
     return (*found, *_system(a, b, told), *_packages_and_files(a, b, told))
 
 

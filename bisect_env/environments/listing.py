@@ -48,6 +48,8 @@ def _verdict(a: Snapshot, b: Snapshot, found: Sequence[Difference]) -> list[str]
             f"More than one thing differs: {len(found):,} do. Comparing the two cannot name a cause.",
             "Add --matrix for a matrix that changes them one at a time on one machine.",
         ]
+    if not any(it.machine or it.image for it in (a, b)):
+        return [*lines, "Not compared: anything but the packages that the two list."]
     if not (a.machine and b.machine):
         lines.append("Not compared: GPU, kernel and firmware, which are in no image.")
     if a.image and b.image and not (a.start and b.start):

@@ -5,7 +5,9 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,13 +20,15 @@ from bisect_env.devices.kernel import observe
 from bisect_env.environments import anonymous
 from bisect_env.environments.snapshot_schema import SNAPSHOT
 from bisect_env.errors import InputError, MachineError
-from bisect_env.installed import Installation
+from bisect_env.installed import Installation, prefix
 from bisect_env.judge.output import any_of
 from bisect_env.model.device import Gpu
 from bisect_env.model.events import OnEvent, ignore
-from bisect_env.redact import MASK, Secrets
+from bisect_env.model.package import Package
+from bisect_env.redact import MASK, Secrets, redact
 
 FORMAT = 1
+LISTED = "/environment"  # the prefix of packages that a file lists
 _LIMIT = 512 * 2**20
 _MARK_LENGTH = 20  # tells files apart at a third of the size; the components' libraries keep their whole hashes
 _ASK_DPCTL = """
@@ -76,6 +80,14 @@ class Start:
         return replace(self, entry_point=shown(self.entry_point), command=shown(self.command))
 
 
+@dataclass(frozen=True)
+class Python:
+    """The environment that `python3` starts."""
+
+    version: str
+    prefix: str  # that its packages have
+
+
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
     format: int = FORMAT
@@ -84,6 +96,7 @@ class Snapshot:
     image_id: str | None = None
     machine: Machine | None = None
     start: Start | None = None  # None for a host, and in snapshots that did not record it
+    python: Python | None = None  # None for an image, and in snapshots that did not record it
     installed: Installation
 
 
@@ -162,7 +175,34 @@ def of_host(python: Path | None = None) -> Snapshot:
     gpus = tuple(devices.discover())
     machine = Machine(os.uname().release, gpus, _parameters(gpus), _sycl_devices(found))
     snapshot = Snapshot(kind="python" if python else "host", machine=machine, installed=replace(found, env=relevant))
-    return _anonymous(snapshot, this_host=True)
+    return _anonymous(replace(snapshot, python=_python(found, python)), this_host=True)
+
+
+def _python(found: Installation, given: Path | None) -> Python | None:
+    program = prefix.interpreter_in(Path(_environment(given))) if given else shutil.which("python3")
+    with suppress(InputError):
+        if program:
+            own = prefix.read(str(program))
+            places = {it.prefix for it in found.packages.values() if it.manager in ("pip", "conda")}
+            place = next((it for site in own.sites for it in places if site.startswith(f"{it}/lib")), own.path)
+            return Python(own.python.version, place) if own.python else None
+    return None
+
+
+def of_packages(packages: Iterable[Package], python: str | None) -> Snapshot:
+    """Of an environment that is only a list."""
+    listed = (
+        installed.Package(
+            "pip" if it.manager == "pip" else "conda",
+            it.name,
+            it.version or redact(it.url or ""),
+            LISTED,
+            build=it.build,
+        )
+        for it in packages
+    )
+    found = Installation(packages={package.key: package for package in listed}, whole=False)
+    return Snapshot(kind="python", python=Python(python, LISTED) if python else None, installed=found)
 
 
 def _anonymous(snapshot: Snapshot, this_host: bool) -> Snapshot:
@@ -174,7 +214,10 @@ def _anonymous(snapshot: Snapshot, this_host: bool) -> Snapshot:
             for path, mark in marked.items()
         }
 
-    moved = {key: replace(p, prefix=rename(p.prefix), files=marks(p.files)) for key, p in found.packages.items()}
+    moved = {
+        key: replace(it, prefix=rename(it.prefix), files=marks(it.files), needs=(), provides=(), source="")
+        for key, it in found.packages.items()
+    }
     components = {
         name: tuple(
             replace(
@@ -195,7 +238,8 @@ def _anonymous(snapshot: Snapshot, this_host: bool) -> Snapshot:
         packages={package.key: package for package in moved.values()},
         unowned=marks({path: MASK if anonymous.secret_file(path) else mark for path, mark in found.unowned.items()}),
     )
-    return replace(snapshot, start=snapshot.start and snapshot.start.masked(secrets), installed=found)
+    python = snapshot.python and replace(snapshot.python, prefix=rename(snapshot.python.prefix))
+    return replace(snapshot, start=snapshot.start and snapshot.start.masked(secrets), python=python, installed=found)
 
 
 def public(snapshot: Snapshot) -> Snapshot:
@@ -204,13 +248,19 @@ def public(snapshot: Snapshot) -> Snapshot:
 
 
 def dump(snapshot: Snapshot) -> str:
-    return json.dumps(SNAPSHOT.to_disk(_JSON.dump_python(public(snapshot), mode="json")), indent=1) + "\n"
+    left_out: Any = {"installed": {"packages": {"__all__": {"needs", "provides", "source"}}}}
+    data = _JSON.dump_python(public(snapshot), mode="json", exclude=left_out)
+    return json.dumps(SNAPSHOT.to_disk(data), indent=1) + "\n"
 
 
 def load(path: Path) -> Snapshot:
+    return parse(files.read_text(path, _LIMIT, "snapshot"), str(path))
+
+
+def parse(text: str, path: str) -> Snapshot:
     tip = "Write one with `bisect-env snapshot > FILE`."
     try:
-        data = json.loads(files.read_text(path, _LIMIT, "snapshot"))
+        data = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is no snapshot: it is not JSON ({error})", tip) from error
     number = data.get("format") if isinstance(data, dict) else None

@@ -3,14 +3,15 @@
 from bisect_env.stored import GPU, ByName, Record
 
 SNAPSHOT = Record(
-    "format kind image image_id machine start installed",
+    "format kind image image_id machine start python installed",
     machine=Record(
         "kernel gpus parameters sycl_devices", gpus=GPU, sycl_devices=Record("backend type name driver aspects")
     ),
+    python=Record("version prefix"),
     start=Record("entry_point command user working_folder architecture"),
     installed=Record(
         "os glibc env components packages unowned whole",
         components=ByName(Record("component version prefix packages libraries links found_by")),
-        packages=ByName(Record("manager name version prefix requires files")),
+        packages=ByName(Record("manager name version prefix requires files build")),
     ),
 )

@@ -7,14 +7,16 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from bisect_env import catalog, engine
+from bisect_env.export import packages
 from bisect_env.export.pair import TrialPair
 from bisect_env.matrix import dump, schema
 from bisect_env.matrix.spec import FactorSpec, Matrix, ProbeSpec, ValueSpec
 from bisect_env.matrix.text import read
 from bisect_env.model.launch import HOST
-from bisect_env.model.plan import SYSTEM, Factor, Plan, Value
+from bisect_env.model.plan import IMAGE, SYSTEM, Factor, Plan, Value
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import AptSource, GitSource, ImageSource, PathSource, Source
+from bisect_env.prepare.package_fetcher import packages_of
 from bisect_env.probes.library import FILE
 from bisect_env.redact import MASK, redact
 
@@ -35,7 +37,12 @@ def matrix(
     """
     plan = pair.evidence.plan
     factors, secrets = [], []  # the receiver's shell supplies the secrets that are held
+    between = _between(pair)
     for factor in plan.factors:
+        if factor.kind == "package" or (factor.kind == "python" and _is_conda(plan)):
+            continue
+        if factor.name == IMAGE and between and not between[0].startswith(packages.FOLDER):
+            continue
         names = {side.trial.stack[factor.name] for side in pair.sides.values()}
         values = [value for value in factor.values if value.name in names]
         if factor.kind == "env" and len(values) == 1 and values[0].masked:
@@ -50,10 +57,26 @@ def matrix(
         inherit=plan.inherit is True or tuple(dict.fromkeys((*plan.inherit, *secrets))),
         data={variable: Path("data", Path(path).name) for variable, path in plan.data.items()},
         container=plan.container,
+        between=between,
     )
     if MASK in redact(dump(locked)):
         locked = replace(locked, comments=(_HEADER, f"First put your own value in place of each {MASK}."))
     return redact(dump(locked))
+
+
+def _between(pair: TrialPair) -> tuple[str, ...]:
+    """Packages are not listed one by one: the two lists stand for them, or the two images."""
+    plan = pair.evidence.plan
+    if plan.environment is None:
+        return ()
+    images = [plan.value(end, IMAGE) for end in (plan.baseline, plan.candidate)]
+    if images[0] == images[1]:
+        return tuple(f"{packages.FOLDER}/{side}.txt" for side in pair.sides)
+    return tuple(str(it.name) for it in images)
+
+
+def _is_conda(plan: Plan) -> bool:
+    return any(it.manager == "conda" for _, it in packages_of(plan, plan.baseline))
 
 
 def _factor(

@@ -8,7 +8,18 @@ from typing import Any
 
 from bisect_env import engine, files, folders
 from bisect_env.errors import InputError, MachineError
-from bisect_env.export import bases, contents, judging, locked, packing, screening, stacks, supplied, templates
+from bisect_env.export import (
+    bases,
+    contents,
+    judging,
+    locked,
+    packages,
+    packing,
+    screening,
+    stacks,
+    supplied,
+    templates,
+)
 from bisect_env.export.pair import TrialPair, choose
 from bisect_env.export.screening import Screen
 from bisect_env.export.stacks import ExportedStack
@@ -23,7 +34,8 @@ from bisect_env.reports.text import series, shown
 
 _NAMES = (
     "README.md", "run.sh", "matrix.yaml", "Dockerfile.passing", "Dockerfile.failing", "passing", "failing", "probe",
-    "layers", "images", "keyrings", ".dockerignore", judging.FOLDER, contents.LISTING, folders.MARK,
+    "layers", "images", "keyrings", ".dockerignore", judging.FOLDER, packages.FOLDER,
+    contents.LISTING, folders.MARK,
 )  # fmt: skip
 
 
@@ -49,7 +61,7 @@ def export(
             client = held.enter_context(engine.connect())
         screen = Screen(folder, screening.known_secrets(report.plan))
         found = contents.copy_inputs(pair, screen)
-        sides = [_side(pair, name, screen, client, cache, on_event, image, offline) for name in pair.sides]
+        sides = [_side(pair, name, screen, client, cache, on_event, image, offline, found.start) for name in pair.sides]
         lost = {side.name: side.base.secrets if side.base.carried else {} for side in sides}
         asked = supplied.find(pair, contents.words(pair, found.places), lost)
         for side in sides:
@@ -66,7 +78,7 @@ def export(
         files.write(folder / contents.LISTING, contents.listing(screen))
         files.write(folder / ".dockerignore", "images\n")
         folders.mark(folder)  # so that a reproducer that lies beside a matrix is no input of its probes
-        if any(packed.downloads for side in sides for packed in side.layers.values()):
+        if any(packed.downloads for side in sides for packed in (*side.layers.values(), *side.packages.environment)):
             files.write(folder / "layers" / "assemble.sh", templates.render("assemble.sh"))
         files.write(folder / "run.sh", _run_script(report, pair, sides, asked.asked), 0o755)
     return [*_chosen(report, pair, cause), *contents.told(found, screen), *limits]
@@ -106,14 +118,20 @@ def _side(
     on_event: OnEvent,
     image: str | None,
     offline: bool,
+    start: str,
 ) -> ExportedStack:
     plan, trial = pair.evidence.plan, pair.sides[name].trial
     folder = screen.folder
     base = bases.find(client, plan, trial, image, cache)
     assembly = stacks.assemble(pair, name, base.image, folder, cache, on_event)
     # On the host a probe may have used the host's Python, which a small image lacks.
-    hosts_python = trial.stack[IMAGE] == HOST and any(
-        library.owner == IMAGE and Path(library.path).name.startswith("python3") for library in trial.witness.libraries
+    hosts_python = (
+        trial.stack[IMAGE] == HOST
+        and plan.environment is None
+        and any(
+            library.owner == IMAGE and Path(library.path).name.startswith("python3")
+            for library in trial.witness.libraries
+        )
     )
     if (hosts_python or judging.in_the_image(pair)) and "python3" not in base.programs:
         base = replace(base, packages=(*base.packages, "python3"))
@@ -123,7 +141,11 @@ def _side(
         factor: packing.pack(layer, screen, offline=offline, origin=_origin(plan.value(trial.stack, factor)))
         for factor, layer in assembly.layers.items()
     }
-    return ExportedStack(name, trial.stack, base, assembly, layers)
+    cwd = str(stacks.working_folder(start))
+    packed = packages.pack(
+        plan, trial.stack, name, cwd, screen, cache, on_event, offline=offline, instead=image is not None
+    )
+    return ExportedStack(name, trial.stack, base, assembly, layers, packed)
 
 
 def _origin(value: Value) -> Path | None:
@@ -153,6 +175,8 @@ def _limits(pair: TrialPair, sides: list[ExportedStack], *, instead: bool, offli
         if instead or side.stack[IMAGE] == HOST:
             ran = "on the host" if side.stack[IMAGE] == HOST else f"in {side.stack[IMAGE]}"
             yield f"The trials ran {ran}, not in {base.name}. Only run.sh can tell whether they come out alike there."
+        if side.packages.environment:
+            yield "Its Python is conda-forge's build of the version that ran, or of the nearest one."
         if not base.pinned:
             yield f"{base.name} is not pinned by digest, since no container engine could look it up."
         elif base.local and not offline:

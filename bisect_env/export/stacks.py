@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from bisect_env import catalog, files
-from bisect_env.export import judging, packing, screening, templates
+from bisect_env.export import judging, packing, python, screening, templates
 from bisect_env.export.bases import Base
+from bisect_env.export.packages import Packages
 from bisect_env.export.pair import TrialPair
 from bisect_env.export.supplied import Supplied
 from bisect_env.model.events import OnEvent
@@ -24,6 +25,7 @@ class ExportedStack:
     base: Base
     assembly: Assembly
     layers: dict[str, packing.Packed]  # by factor
+    packages: Packages
 
 
 def assemble(pair: TrialPair, name: str, image: Image, folder: Path, cache: Path, on_event: OnEvent) -> Assembly:
@@ -41,7 +43,14 @@ def assemble(pair: TrialPair, name: str, image: Image, folder: Path, cache: Path
     )
     (folder / name).mkdir(exist_ok=True)
     moved = replace(
-        plan, factors=factors, folder=str(folder / name), file=None, data={}, inherited={}, known=catalog.load()
+        plan,
+        factors=factors,
+        folder=str(folder / name),
+        file=None,
+        data={},
+        inherited={},
+        known=catalog.load(),
+        environment=None,
     )
     with Session(moved, cache, on_event) as session:
         assembly = session.assemble(pair.sides[name].trial.stack, pair.strict_probe)
@@ -50,6 +59,10 @@ def assemble(pair: TrialPair, name: str, image: Image, folder: Path, cache: Path
             if place.is_relative_to(CONTAINED) and not mount.writable and place.parts[2] not in ("layers", "matrix"):
                 screening.copy(mount.source, folder / name / place.relative_to(CONTAINED))
     return assembly
+
+
+def working_folder(start: str) -> PurePosixPath:
+    return PurePosixPath(CONTAINED, "matrix", *PurePosixPath(start).parts[1:])
 
 
 def data_places(plan: Plan) -> dict[str, str]:
@@ -79,9 +92,11 @@ def of_the_host(pair: TrialPair, name: str) -> list[str]:
 def write(pair: TrialPair, side: ExportedStack, folder: Path, start: str, supplied: Supplied) -> None:
     """`start` is the matrix's folder, within the reproducer's `probe`; it is empty if the probe has no inputs."""
     assembly, home = side.assembly, folder / side.name
-    cwd = PurePosixPath(assembly.run.cwd, *PurePosixPath(start).parts[1:])
+    cwd = working_folder(start)
+    commands = f"{pair.probe.build} {pair.probe.run}"
 
     def script(launch: Launch) -> str:
+        launch = python.wired(launch) if side.packages.environment else launch
         given = side.base.image.env
         standing_in = supplied.standing_in(side.name, launch.env)
         env = {name: it for name, it in launch.env.items() if given.get(name) != it and name not in standing_in}
@@ -106,11 +121,13 @@ def write(pair: TrialPair, side: ExportedStack, folder: Path, start: str, suppli
         "place.sh",
         start=cwd,
         covers={path: f"{CONTAINED}/layers/{name}/{it}" for name in layers for path, it in layers[name].covers.items()},
+        environment=python.PREFIX,
+        aliases=list(python.aliases(pair.evidence.plan, commands, str(cwd))) if side.packages.environment else [],
         hides=[path for layer in layers.values() for path in layer.hides],
         absent=[glob for component in assembly.absent for glob in component.own],
     )
     files.write(home / "place.sh", placing)
     judged = judging.in_the_image(pair)
     files.write(home / "trial.sh", templates.render("trial.sh", probe=pair.strict_probe, judged=judged))
-    settings = {"has_inputs": bool(start), "asked": supplied.asked, "judged": judged}
+    settings = {"has_inputs": bool(start), "asked": supplied.asked, "judged": judged, "environment": python.PREFIX}
     files.write(folder / f"Dockerfile.{side.name}", templates.render("Dockerfile", side=side, pair=pair, **settings))

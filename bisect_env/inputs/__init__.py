@@ -27,8 +27,8 @@ _CODE = (".sh", ".py", ".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cl", ".cu", 
 
 
 def foreign(plan: Plan, cache: Path) -> Callable[[str], bool]:
-    """Tells what, in the matrix's folder, is no part of a probe: runs, data, the cache, and the sources of layers."""
-    exact = {str(cache), *plan.data.values()}
+    """Tells what, in the matrix's folder, is no part of a probe: runs, data, the cache, layers and environments."""
+    exact = {str(cache), *plan.data.values(), *(plan.environment.replaces if plan.environment else ())}
     for value in (value for factor in plan.factors for value in factor.values):
         if isinstance(value.source, PathSource):
             exact.add(value.source.path.replace("{version}", value.version or ""))

@@ -15,6 +15,11 @@ class Package:
     prefix: str = "/"  # for pip and conda, the environment
     requires: tuple[str, ...] = ()  # the names of its direct dependencies
     files: dict[str, str] = field(default_factory=dict)  # each path that it owns and that exists, to its mark
+    build: str = ""  # conda's
+    # The rest is read from an image when it is needed, and is in no snapshot.
+    needs: tuple[str, ...] = field(default=(), compare=False)  # with versions; rpm's and pacman's in Debian's form
+    provides: tuple[str, ...] = field(default=(), compare=False)
+    source: str = field(default="", compare=False)  # the package that it was built from
 
     @property
     def key(self) -> str:

@@ -11,7 +11,7 @@ from functools import cache
 
 from packaging.utils import canonicalize_name
 
-from bisect_env import metadata
+from bisect_env import metadata, requirements
 from bisect_env.installed import rpm
 from bisect_env.installed.installation import Package
 from bisect_env.installed.tree import Filesystem, real, text
@@ -38,7 +38,16 @@ def _dpkg(tree: Filesystem) -> Iterator[Claim]:
         needs = metadata.relations(fields["Pre-Depends"], fields["Depends"])
         requires = _names([name for alternatives in needs for name, _, _ in alternatives])
         name = name if arch in _NATIVE else f"{name}:{arch}"
-        yield Package("dpkg", name, fields["Version"], requires=requires), listed.splitlines()
+        package = Package(
+            "dpkg",
+            name,
+            fields["Version"],
+            requires=requires,
+            needs=tuple(filter(None, (fields["Pre-Depends"], fields["Depends"]))),
+            provides=tuple(it[0][0] for it in metadata.relations(fields["Provides"])),
+            source=(fields["Source"] or fields["Package"]).split()[0],
+        )
+        yield package, listed.splitlines()
 
 
 def _rpm(tree: Filesystem) -> Iterator[Claim]:
@@ -54,6 +63,9 @@ def _rpm(tree: Filesystem) -> Iterator[Claim]:
             name if arch in _NATIVE else f"{name}.{arch}",
             f"{epoch}{header[rpm.VERSION][0]}-{header[rpm.RELEASE][0]}",
             requires=_names([item for item in header.get(rpm.REQUIRES, ()) if "(" not in item]),
+            needs=rpm.needs(header),
+            provides=tuple(map(rpm.plain, header.get(rpm.PROVIDES, ()))),
+            source="".join(header.get(rpm.SOURCE, ())).rsplit("-", 2)[0],
         )
         yield package, [folders.get(index, "") + file for index, file in placed]
 
@@ -64,8 +76,16 @@ def _pacman(tree: Filesystem) -> Iterator[Claim]:
             record = f"{text(tree, path)}\n\n{text(tree, path.removesuffix('desc') + 'files')}"
             parts = {lines[0]: lines[1:] for part in record.split("\n\n") if (lines := part.strip().splitlines())}
             if parts.get("%NAME%") and parts.get("%VERSION%"):
-                requires = _names(parts.get("%DEPENDS%", []))
-                package = Package("pacman", parts["%NAME%"][0], parts["%VERSION%"][0], requires=requires)
+                depends = parts.get("%DEPENDS%", [])
+                package = Package(
+                    "pacman",
+                    parts["%NAME%"][0],
+                    parts["%VERSION%"][0],
+                    requires=_names(depends),
+                    needs=tuple(re.sub(r"([<=>]+)(.+)", r" (\1 \2)", it) for it in depends),
+                    provides=_names(parts.get("%PROVIDES%", [])),
+                    source="".join(parts.get("%BASE%", ())),
+                )
                 yield package, [f"/{file}" for file in parts.get("%FILES%", ())]
 
 
@@ -77,6 +97,7 @@ def _conda(tree: Filesystem) -> Iterator[Claim]:
                 record = json.loads(tree.content(path))
                 requires = _names(record.get("depends", []))
                 package = Package("conda", str(record["name"]), str(record["version"]), prefix or "/", requires)
+                package = replace(package, build=str(record.get("build", "")), needs=tuple(record.get("depends", ())))
                 yield package, [f"{prefix}/{file}" for file in record.get("files", ())]
 
 
@@ -92,6 +113,7 @@ def _pip(tree: Filesystem) -> Iterator[Claim]:
             package = Package(
                 "pip", canonicalize_name(named["Name"]), named["Version"], prefix, tuple(map(canonicalize_name, needs))
             )
+            package = replace(package, needs=requirements.of_wheel(text(tree, path)))
             with suppress(csv.Error):
                 rows = csv.reader(text(tree, path.removesuffix("METADATA") + "RECORD").splitlines())
                 yield package, [path, *(posixpath.join(site, row[0]) for row in rows if row)]

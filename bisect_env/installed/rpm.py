@@ -6,8 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 NAME, VERSION, RELEASE, EPOCH, ARCH, REQUIRES = 1000, 1001, 1002, 1003, 1022, 1049
+SOURCE, PROVIDES, REQUIRED_FLAGS, REQUIRED_VERSIONS = 1044, 1047, 1048, 1050
 FOLDER_INDEXES, FILE_NAMES, FOLDERS = 1116, 1117, 1118
-_WANTED = frozenset({NAME, VERSION, RELEASE, EPOCH, ARCH, REQUIRES, FOLDER_INDEXES, FILE_NAMES, FOLDERS})
+_WANTED = frozenset({
+    NAME, VERSION, RELEASE, EPOCH, ARCH, REQUIRES, SOURCE, PROVIDES, REQUIRED_FLAGS, REQUIRED_VERSIONS, FOLDER_INDEXES,
+    FILE_NAMES, FOLDERS,
+})  # fmt: skip
+_SIGNS = {2: "<<", 10: "<=", 8: "=", 12: ">=", 4: ">>"}  # by the low bits of a requirement's flags
 _INT32 = 4
 _OVERFLOW_PAGE = 7
 
@@ -69,3 +74,18 @@ def headers(file_name: str, data: bytes) -> list[Header]:
             with suppress(struct.error):
                 found.append(_header(blob))
     return [header for header in found if header.get(NAME) and header.get(VERSION) and header.get(RELEASE)]
+
+
+def needs(header: Header) -> tuple[str, ...]:
+    """Its requirements in Debian's form, less those on files, on rpm itself, and with conditions."""
+    found = zip(*(header.get(tag, ()) for tag in (REQUIRES, REQUIRED_FLAGS, REQUIRED_VERSIONS)), strict=False)
+    return tuple(
+        plain(name) + (f" ({_SIGNS[int(flags) & 14]} {version})" if version and int(flags) & 14 in _SIGNS else "")
+        for name, flags, version in found
+        if not name.startswith(("/", "(", "rpmlib(", "config("))
+    )
+
+
+def plain(capability: str) -> str:
+    """Without the signs that Debian's form gives a meaning, and without the machine's own architecture."""
+    return capability.removesuffix("(x86-64)").translate(str.maketrans("():,| ", "[]____"))

@@ -62,7 +62,12 @@ def printable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-class _Chunks(io.RawIOBase):
+def absolute(name: str) -> str:
+    """Of an archive's member."""
+    return posixpath.normpath("/" + printable(name).lstrip("/"))
+
+
+class Chunks(io.RawIOBase):
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = iter(chunks)
         self._rest = memoryview(b"")
@@ -104,23 +109,19 @@ class Archived(Listed):
     def __init__(self, chunks: Iterable[bytes]) -> None:
         super().__init__({})
         ignored: dict[str, str] = {}  # conda links an environment's files to those of its package cache
-        with tarfile.open(fileobj=io.BufferedReader(_Chunks(chunks)), mode="r|", bufsize=2**16) as archive:
+        with tarfile.open(fileobj=io.BufferedReader(Chunks(chunks)), mode="r|", bufsize=2**16) as archive:
             while member := archive.next():
-                path = self._absolute(member.name)
+                path = absolute(member.name)
                 marks = ignored if _IGNORED.search(path) else self.paths
                 if member.issym():
                     marks[path] = LINK + printable(member.linkname)
                 elif member.islnk():
-                    first = self._absolute(member.linkname)
+                    first = absolute(member.linkname)
                     marks[path] = self.paths.get(first) or ignored.get(first, "")
                     if first in self._kept:
                         self._kept[path] = self._kept[first]
                 elif member.isfile() and (file := archive.extractfile(member)):
                     marks[path] = f"{stat.S_IMODE(member.mode):o} {self._hash(path, file)}"
-
-    @staticmethod
-    def _absolute(name: str) -> str:
-        return posixpath.normpath("/" + printable(name).lstrip("/"))
 
     def _hash(self, path: str, file: IO[bytes]) -> str:
         if RECORDS.search(path) or _SETTINGS.search(path):

@@ -1,6 +1,9 @@
 """Runs a plan: trials into the journal, and the journal into a report."""
 
 import errno
+import itertools
+import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -11,7 +14,7 @@ from bisect_env.errors import Error, MachineError, Paused
 from bisect_env.host import Switch
 from bisect_env.investigation.limits import NO_LIMITS, LimitReached, Limits
 from bisect_env.investigation.loop import Loop
-from bisect_env.investigation.start import REPORT_FILES, start
+from bisect_env.investigation.start import MATRIX, REPORT_FILES, start
 from bisect_env.investigation.trial import TrialRunner
 from bisect_env.journal import Journal, Masking, RunFolder
 from bisect_env.model.device import Device
@@ -40,7 +43,12 @@ def investigate(
     cache = cache or files.cache_folder()
     with _disk_errors(), RunFolder(folder) as held:
         run = start(plan, held, on_event, fresh=fresh)
-        plan, trials = run.plan, list(run.trials)
+        plan, trials, loop = run.plan, list(run.trials), None
+        _keep_matrix(plan, folder, on_event)
+
+        def saved(state: State) -> Report:
+            return _save(_report(loop.plan if loop else plan, state, trials), folder, on_event)
+
         masking = Masking(plan)
         on_event = masking.listener(on_event)
         for note in plan.notes:
@@ -58,17 +66,17 @@ def investigate(
                         loop.run(session, switch, limits)
             except LimitReached as reached:
                 on_event(Notice(str(reached)))
-                return _save(_report(plan, "interrupted", trials), folder, on_event)
+                return saved("interrupted")
             except Paused:
-                _save(_report(plan, "paused", trials), folder, on_event)
+                saved("paused")
                 log.mark("paused")
                 raise
             except Error:
                 with suppress(OSError):
-                    _save(_report(plan, "interrupted", trials), folder, on_event)
+                    saved("interrupted")
                 raise
             # The reports come first: a run that a kill cuts short here is resumed, and only writes them again.
-            finished = _save(_report(plan, "finished", trials), folder, on_event)
+            finished = saved("finished")
             log.mark("finished")
     return finished
 
@@ -90,6 +98,16 @@ def _save(made: Report, folder: Path, on_event: OnEvent) -> Report:
     for format, name in REPORT_FILES.items():
         folders.write(folder / name, reports.stream(made, format), on_event)
     return made
+
+
+def _keep_matrix(plan: Plan, folder: Path, on_event: OnEvent) -> None:
+    """For a run from the command line. Its probes start where the command did."""
+    if plan.file is None and plan.text and "\nfolder:" not in plan.text:
+        start = json.dumps(os.path.relpath(plan.folder, folder.resolve()), ensure_ascii=False)
+        numbered = (f"matrix-{number}.yaml" for number in itertools.count(2))
+        ours = folders.claimed(folder)
+        name = next(it for it in itertools.chain([MATRIX], numbered) if it in ours or not os.path.lexists(folder / it))
+        folders.write(folder / name, f"{Masking(plan).plan().text}folder: {start}\n", on_event)
 
 
 def _gpus(plan: Plan) -> Device:

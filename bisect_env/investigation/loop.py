@@ -5,9 +5,11 @@ from dataclasses import replace
 from bisect_env.attribution.reasons import after_wedge
 from bisect_env.errors import MachineError, Paused
 from bisect_env.host import Switch
+from bisect_env.investigation import revising
+from bisect_env.investigation.completing import completed
 from bisect_env.investigation.limits import Limits
 from bisect_env.investigation.trial import TrialRunner
-from bisect_env.journal import Journal, Masking, RunFolder
+from bisect_env.journal import Journal, Masking, Run, RunFolder
 from bisect_env.model.events import Notice, OnEvent, Tried
 from bisect_env.model.launch import Observation
 from bisect_env.model.plan import Plan
@@ -18,6 +20,7 @@ from bisect_env.prepare import Session, wiring
 from bisect_env.search import Done, Search
 from bisect_env.witness import obstacles
 
+_NAMED = 3
 _HEAD, _TAIL = 1500, 3000  # characters of each stream that the journal keeps; the run's folder has the rest
 
 
@@ -32,19 +35,20 @@ class Loop:
         on_event: OnEvent,
     ) -> None:
         """New trials are appended to `trials`."""
-        self._plan = plan
+        self.plan = plan
         self._trials = trials
         self._runner = runner
         self._journal = journal
         self._folder = folder
         self._on_event = on_event
         self._masking = Masking(plan)
-        self._varied = tuple(factor.name for factor in plan.factors if factor.free)
 
     def run(self, session: Session, switch: Switch, limits: Limits) -> None:
         """Pauses only once no probe has anything left to do on the host as it is."""
+        if self.plan.environment and not self._trials:
+            self._adopt(completed(self.plan, session.packages.supplier), session)
         pause = None
-        for probe in self._plan.probes:
+        for probe in self.plan.probes:
             try:
                 self._search(probe, session, switch, limits)
             except Paused as asked:
@@ -53,10 +57,8 @@ class Loop:
             raise pause
 
     def _search(self, probe: Probe, session: Session, switch: Switch, limits: Limits) -> None:
-        search = Search(self._plan, probe)
+        search = self._resumed(probe)
         earlier = [trial for trial in self._trials if trial.probe == probe.name]
-        for trial in earlier:
-            search.tell(trial)
         if not earlier:
             limits.allow_trial(len(self._trials))
             self._fetch_ends(probe, session)
@@ -65,10 +67,14 @@ class Loop:
         def cost(stack: Stack) -> float:
             # In whole seconds, so that jitter in quick probes does not steer the search.
             running = max(1, round(seconds / max(count, 1) * (probe.warmup + 1)))
-            return running + session.fetcher.cost(stack, probe) + session.boot_cost(stack) + switch.cost(stack)
+            return running + session.cost(stack, probe) + switch.cost(stack)
 
         while not isinstance(step := search.ask(cost), Done):
             limits.allow_trial(len(self._trials))
+            if revising.is_pending(self.plan, step):
+                self._adopt(revising.revised(self.plan, step, session.packages.supplier, session.survey), session)
+                search = self._resumed(probe)
+                continue
             trial = self._runner.run(self._trials[-1].id + 1 if self._trials else 1, probe, step)
             trial = self._masking.trial(trial)
             self._folder.keep_output(trial.id, trial.observation)
@@ -77,13 +83,48 @@ class Loop:
             self._trials.append(trial)
             search.tell(trial)
             count, seconds = count + 1, seconds + trial.observation.wall
-            self._on_event(Tried(trial, self._varied))
+            self._on_event(Tried(trial, *self._worth_showing(step)))
         if step.wedged:
-            raise MachineError(step.wedged, after_wedge(self._plan))
+            raise MachineError(step.wedged, after_wedge(self.plan))
+
+    def _resumed(self, probe: Probe) -> Search:
+        search = Search(self.plan, probe)
+        for trial in self._trials:
+            search.tell(trial)
+        return search
+
+    def _adopt(self, plan: Plan, session: Session) -> None:
+        """Goes on with a plan that knows more."""
+        old, self.plan = self.plan, plan
+        if self._trials and plan.baseline.keys() != old.baseline.keys():
+            self._trials[:] = [revising.restated(trial, old, plan) for trial in self._trials]
+            self._journal.rewrite(Run(plan, "interrupted", tuple(self._trials)))
+        else:
+            self._journal.revise(plan)
+        session.plan = self._runner.plan = plan
+        for note in plan.notes[len(old.notes) :]:
+            self._on_event(Notice(note))
+
+    def _worth_showing(self, stack: Stack) -> tuple[tuple[str, ...], str]:
+        """The factors to name in a line of progress, and what stands for the differences of two environments."""
+        plan = self.plan
+        own = [it.name for it in plan.factors if it.free and not it.shared]
+        shared = [it.name for it in plan.factors if it.shared]
+        if not shared:
+            return tuple(own), ""
+        off = {
+            side: [it for it in shared if stack[it] != end[it]]
+            for side, end in (("good", plan.baseline), ("bad", plan.candidate))
+        }
+        side = min(off, key=lambda it: len(off[it]))
+        # Between the ends lie the releases that are being narrowed.
+        named = off[side] if len(off[side]) <= _NAMED else [it for it in off["good"] if it in off["bad"]][:_NAMED]
+        more = len(off[side]) - len(named)
+        return (*named, *own), side + (f" with {more} changes" if more else " with" if named else "")
 
     def _fetch_ends(self, probe: Probe, session: Session) -> None:
         """Both at once, and with word of a glibc that is too old before any trial."""
-        ends = (self._plan.baseline, self._plan.candidate)
+        ends = (self.plan.baseline, self.plan.candidate)
         session.fetcher.fetch(ends, probe)
         reasons = set()
         for stack in ends:
@@ -91,9 +132,9 @@ class Loop:
                 (factor.name, session.fetcher.held(factor.name, stack)) for factor in session.fetcher.factors(probe)
             )
             layers = {name: layer for name, layer in held if layer}
-            if obstacle := obstacles.too_new(layers, wiring.image_of(self._plan, stack).glibc):
+            if obstacle := obstacles.too_new(layers, wiring.image_of(self.plan, stack).glibc):
                 reasons.add(f"Untestable: {obstacle.reason}.")
-        for reason in sorted(reasons - set(self._plan.notes)):
+        for reason in sorted(reasons - set(self.plan.notes)):
             self._on_event(Notice(reason))
 
 

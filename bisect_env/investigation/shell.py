@@ -6,6 +6,7 @@ from pathlib import Path
 from bisect_env import host
 from bisect_env.devices.reservation import reserve
 from bisect_env.errors import InputError
+from bisect_env.investigation.completing import completed
 from bisect_env.model.events import Notice, OnEvent
 from bisect_env.model.plan import DEVICE, Plan
 from bisect_env.prepare import Session, wiring
@@ -24,6 +25,9 @@ def shell(plan: Plan, command: str | None, cache: Path, on_event: OnEvent, termi
         # The machine is never changed for a shell, so a stack whose kernel side is not the present one is refused.
         with host.Switch(plan, session.workspace.path, False, on_event) as switch:
             switch.enter(stack)
+        if plan.environment:
+            session.plan = completed(plan, session.packages.supplier)
+            stack = session.plan.baseline
         assembly = session.assemble(stack, probe)
         if failure := session.build(assembly, probe).failure:
             on_event(Notice(f"The build of {probe.name} failed:\n{(failure.stdout + failure.stderr)[-3000:]}"))

@@ -3,17 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bisect_env import engine, journal, reports
+from bisect_env import engine, folders, journal, reports
 from bisect_env.inputs import changes
 from bisect_env.journal import Journal, Masking, Run, RunFolder
 from bisect_env.model.events import Notice, OnEvent
 from bisect_env.model.launch import HOST
+from bisect_env.model.package import Package
 from bisect_env.model.plan import IMAGE, Factor, Image, Plan, Value
 from bisect_env.plan import fingerprint
 from bisect_env.prepare import build_inputs
 from bisect_env.redact import MASK
 from bisect_env.reports.text import series
 
+MATRIX = "matrix.yaml"
 REPORT_FILES = {format: f"report{suffix}" for format, suffix in reports.SUFFIXES.items()}
 
 
@@ -34,7 +36,8 @@ def start(plan: Plan, folder: RunFolder, on_event: OnEvent, *, fresh: bool) -> R
                 Journal.create(folder.path, run)
             on_event(Notice(f"Resuming the run in {folder.path} after {len(earlier.trials)} trials."))
             return run
-        kept = folder.put_aside([*REPORT_FILES.values(), "machine.json", build_inputs.RECORD])
+        own = [MATRIX] if MATRIX in folders.claimed(folder.path) else []
+        kept = folder.put_aside([*REPORT_FILES.values(), "machine.json", build_inputs.RECORD, *own])
         on_event(Notice(f"Starting a new run, since {reason}. The last one is kept in {kept}."))
     run = Run(plan, "interrupted", ())
     Journal.create(folder.path, run)
@@ -68,12 +71,22 @@ def _images(plan: Plan) -> dict[str, Image | None]:
 
 def _with_secrets(stored: Plan, fresh: Plan) -> Plan:
     """The journal holds no secrets, so they are put back from the unchanged matrix, the shell and the pinned images."""
-    masked = Masking(fresh).plan()
+    masking = Masking(fresh)
+    masked = masking.plan()
     present = {(factor.name, value.name): value for factor in fresh.factors for value in factor.values}
     shown = (value for factor in masked.factors for value in factor.values)
     sources = {one.source: true.source for one, true in zip(shown, present.values(), strict=True)}
     checks = {factor.name: factor.check for factor in fresh.factors}
     images = _images(stored)
+
+    listed = (
+        *(fresh.environment.held if fresh.environment else ()),
+        *(p for it in present.values() for p in it.packages),
+    )
+    addresses = {masking.address(it): it for package in listed for it in (package.url, package.index)}
+
+    def package(old: Package) -> Package:
+        return replace(old, url=addresses.get(old.url, old.url), index=addresses.get(old.index, old.index))
 
     def value(factor: str, old: Value) -> Value:
         """A range or a tag may stand for something else by now, and the run keeps what it began with."""
@@ -86,7 +99,8 @@ def _with_secrets(stored: Plan, fresh: Plan) -> Plan:
         source = sources.get(old.source, old.source)
         if new and new.source and MASK in repr(old.source):
             source = new.source
-        return replace(old, image=image, source=source, env=(new or old).env, masked=())
+        packages = tuple(map(package, old.packages))
+        return replace(old, image=image, source=source, env=(new or old).env, masked=(), packages=packages)
 
     def factor(old: Factor) -> Factor:
         return replace(old, values=tuple(value(old.name, it) for it in old.values), check=checks.get(old.name))
@@ -97,6 +111,10 @@ def _with_secrets(stored: Plan, fresh: Plan) -> Plan:
         baseline=stored.baseline,
         candidate=stored.candidate,
         exclude=stored.exclude,
+        constraints=stored.constraints,
+        environment=fresh.environment
+        and stored.environment
+        and replace(fresh.environment, held=tuple(map(package, stored.environment.held))),
         host=stored.host,
         notes=stored.notes,
         inputs=changes.resumed(stored, fresh),

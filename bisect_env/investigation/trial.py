@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from bisect_env import files
@@ -18,12 +19,13 @@ from bisect_env.judge.output import read_output
 from bisect_env.model.device import Device
 from bisect_env.model.launch import HOST, Launch, Observation
 from bisect_env.model.layer import Layer
-from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, Plan
+from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
 from bisect_env.model.probe import Probe
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import BUILD, LayerWitness, Obstacle, Trial, Witness
-from bisect_env.prepare import Assembly, Session, swallowed, wiring
+from bisect_env.prepare import Assembly, Session, python_startup, swallowed, wiring
 from bisect_env.prepare.builds import Built
+from bisect_env.prepare.bytecode import Bytecode
 from bisect_env.prepare.layer_fetcher import NoLayer
 from bisect_env.witness import obstacles, owners
 from bisect_env.witness.notable import NotableVersions
@@ -39,7 +41,8 @@ _ATTEMPTS = 4  # a damaged layer is the cache's fault at first, and the probe's 
 
 class TrialRunner:
     def __init__(self, plan: Plan, session: Session, switch: Switch, cache: Path) -> None:
-        self._plan = plan
+        self.plan = plan
+        self._bytecode = Bytecode(cache)
         self._session = session
         self._switch = switch
         self._mask = Masking(plan).printed
@@ -52,8 +55,8 @@ class TrialRunner:
 
     def run(self, number: int, probe: Probe, stack: Stack) -> Trial:
         """The trial with its whole output. Paused if the user has to change the host first."""
-        trial = Trial(number, probe.name, stack, witness=Witness(host=self._plan.host))
-        device = self._plan.value(stack, DEVICE).device
+        trial = Trial(number, probe.name, stack, witness=Witness(host=self.plan.host))
+        device = self.plan.value(stack, DEVICE).device
         if probe.executes and device and device.kind == "virtual":
             reason = f"{probe.name} needs kernels to execute, and a virtual GPU runs none"
             return replace(trial, obstacle=Obstacle(reason, (DEVICE,)))
@@ -61,8 +64,8 @@ class TrialRunner:
             checks = self._switch.enter(stack)
             trial = replace(trial, witness=replace(trial.witness, checks=checks))
             for _ in range(_ATTEMPTS):
-                result, damaged = self._attempt(trial, probe)
-                if not damaged:
+                result, again = self._attempt(trial, probe)
+                if not again:
                     break
             return result
         except Untestable as error:
@@ -70,8 +73,8 @@ class TrialRunner:
             return replace(trial, obstacle=Obstacle(error.message, blamed))
 
     def _attempt(self, trial: Trial, probe: Probe) -> tuple[Trial, bool]:
-        """Also tells whether a layer turned out altered, in which case it has been dropped from the cache."""
-        plan, session = self._plan, self._session
+        """Also tells whether to run it again, as when a layer turned out altered and was dropped from the cache."""
+        plan, session = self.plan, self._session
         assembly = session.assemble(trial.stack, probe)
         device = plan.value(trial.stack, DEVICE).device
         assert device
@@ -126,7 +129,15 @@ class TrialRunner:
             preloaded=_preloaded(launch, assembly, found),
         )
         altered = self._altered(assembly, seen)
-        obstacle = altered or obstacles.find(plan.known, seen, found, assembly.layers, assembly.absent, observation)
+        witness, strayed = self._with_packages(witness, assembly, launch, found)
+        compiled = self._bytecode.keep(found, recording.view)
+        session.fetcher.compiled(compiled)
+        # Compiling took time that no later trial of this stack will take.
+        again = bool(compiled and (observation.timed_out or (probe.metric and observation.exit_code == 0)))
+        again = session.startup.must_repeat(session.workspace.scratch, assembly.layers) or again
+        obstacle = (
+            altered or strayed or obstacles.find(plan.known, seen, found, assembly.layers, assembly.absent, observation)
+        )
         if not (obstacle or observation.exit_code == 0 or launch.kernel):
             obstacle = self._mismatch(assembly, seen)
         output = read_output(probe, observation, plan.known.messages)
@@ -134,7 +145,30 @@ class TrialRunner:
             output, probe, observation, scratch=session.workspace.scratch, folder=Path(plan.folder), mask=self._mask
         )
         trial = replace(trial, observation=observation, witness=witness, output=output, obstacle=obstacle)
-        return trial, altered is not None
+        return trial, altered is not None or again
+
+    def _with_packages(
+        self, witness: Witness, assembly: Assembly, launch: Launch, found: Trace
+    ) -> tuple[Witness, Obstacle | None]:
+        """Also tells of a copy of a package that the probe got in place of the stack's."""
+        scratch, packages = self._session.workspace.scratch, assembly.packages
+        if kept := python_startup.kept(scratch):
+            layers = {
+                name: replace(it, parts={k: v for k, v in it.parts.items() if k not in kept})
+                for name, it in witness.layers.items()
+            }
+            witness = replace(witness, layers=layers)
+        witness = replace(witness, replaced=python_startup.replaced(scratch))
+        if packages is None:
+            return witness, python_startup.obstacle(scratch)
+        packages.after(found)
+        varies_glibc = any(it.path.endswith("/libc.so.6") and it.owner != IMAGE for it in witness.libraries)
+        witness = replace(
+            witness,
+            used=packages.used(found) if found.complete else None,
+            glibc=None if varies_glibc else witness.glibc,
+        )
+        return witness, python_startup.obstacle(scratch) or packages.obstacle(found, launch)
 
     def _observe(self, launch: Launch, probe: Probe, device: Device) -> Observation:
         """Warm-up runs share the trial's home. One that does not pass is the trial."""
@@ -167,16 +201,16 @@ class TrialRunner:
 
     def _inputs_among(self, paths: Iterable[str], probe: Probe) -> set[str]:
         """Each under the name by which it was opened, and under its real one."""
-        known, top = self._plan.inputs.get(probe.name, {}), f"{self._plan.folder}/"
+        known, top = self.plan.inputs.get(probe.name, {}), f"{self.plan.folder}/"
         near = [path for path in paths if path.startswith(top) or path in known]
         named = {name for path in near for name in (os.path.normpath(path), os.path.realpath(path))}
         return {path for path in named if path in known or (path.startswith(top) and not inside(path, self._cache))}
 
     def _identify(self, found: Trace, launch: Launch, assembly: Assembly, started: int) -> tuple[Seen, ...]:
-        workspace, runner = self._session.workspace, self._session.runner(launch)
+        workspace = self._session.workspace
         places = (
             *(
-                Place(it.folder, f"${self._plan.factor(name).variable}_ROOT", name)
+                Place(it.folder, f"${self.plan.factor(name).variable}_ROOT", name)
                 for name, it in assembly.layers.items()
             ),
             *(Place(mount.source, _label(mount.target, assembly), DEVICE) for mount in assembly.attachment.mounts),
@@ -185,7 +219,8 @@ class TrialRunner:
             Place(workspace.scratch / "tmp", "$TMPDIR", BUILD, scratch=True),
         )
         mounts = None if launch.root == HOST and not launch.kernel else launch.mounts
-        return owners.identify(found, places, mounts, lambda path: runner.digest(launch.root, path), started)
+        seen = owners.identify(found, places, mounts, partial(self._session.digest, assembly, launch), started)
+        return tuple(map(assembly.packages.owned, seen)) if assembly.packages else seen
 
     def _mismatch(self, assembly: Assembly, seen: tuple[Seen, ...]) -> Obstacle | None:
         """A driver that does not fit its compiler fails without saying so, and has to be asked."""
@@ -193,7 +228,7 @@ class TrialRunner:
         key = files.digest(launch.root, launch.env, paths, [layer.digest for layer in assembly.layers.values()])
         if key not in self._mismatches:
             run = self._session.runner(launch).run
-            failed = FailedTrial(self._plan.known, launch, assembly.layers, paths, assembly.base, self._cache, run)
+            failed = FailedTrial(self.plan.known, launch, assembly.layers, paths, assembly.base, self._cache, run)
             self._mismatches[key] = vendors.mismatch(failed)
         return self._mismatches[key]
 

@@ -10,11 +10,12 @@ from bisect_env.journal.key import keyed
 from bisect_env.judge.output import read_output
 from bisect_env.model.description import Descriptions
 from bisect_env.model.events import Event, Notice, OnEvent
+from bisect_env.model.package import Environment, Package
 from bisect_env.model.plan import Factor, Plan, Value
 from bisect_env.model.probe import Probe
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Trial
-from bisect_env.redact import MASK, Secrets, credential_name, numbered, shown_variable
+from bisect_env.redact import MASK, Secrets, credential_name, numbered, redact, shown_variable
 from bisect_env.redact.matrices import mask_matrix, mask_setting
 
 _IN_A_URL = f"://{MASK}@"  # the one mask that release 1.0 wrote
@@ -68,6 +69,7 @@ class Masking:
             settings=tuple(mask_setting(setting, secrets) for setting in plan.settings),
             notes=secrets.mask_all(plan.notes, words=False),
             inherited=dict.fromkeys(plan.inherited, MASK),
+            environment=plan.environment and self._environment(plan.environment),
             masked=True,
             known=Descriptions(),
             masked_probes=tuple(
@@ -152,10 +154,23 @@ class Masking:
             if image:
                 image = replace(image, env={name: shown_variable(name, it) for name, it in image.env.items()})
             source, version = self._secrets.mask_all((value.source, value.version), words=False)
+            value = replace(value, packages=tuple(map(self._package, value.packages)))
             return replace(value, env=env, masked=tuple(hidden), image=image, source=source, version=version)
 
         check = factor.check and self._secrets.mask_command(factor.check)
         return replace(factor, values=tuple(map(masked, factor.values)), check=check)
+
+    def _package(self, package: Package) -> Package:
+        if not (package.url or package.index):
+            return package
+        return replace(package, url=self.address(package.url), index=self.address(package.index))
+
+    def address(self, url: str | None) -> str | None:
+        return url and redact(self._secrets.mask(url, words=False))
+
+    def _environment(self, given: Environment) -> Environment:
+        indexes, channels = self._secrets.mask_all((given.indexes, given.channels), words=False)
+        return replace(given, held=tuple(map(self._package, given.held)), indexes=indexes, channels=channels)
 
     def _probe(self, probe: Probe) -> Probe:
         mask = self._secrets.mask_command
@@ -200,6 +215,9 @@ def _variables(plan: Plan) -> Iterator[tuple[str, str | None]]:
 
 def _texts(plan: Plan) -> Iterator[str]:
     """Where a secret may stand without being a variable's value."""
+    if plan.environment:
+        given = plan.environment.indexes
+        yield from filter(None, (given.main, *given.extra, *given.links, *plan.environment.channels))
     for probe in plan.probes:
         yield from (probe.run, probe.build or "") if not probe.builtin else probe.env.values()
     for factor in plan.factors:

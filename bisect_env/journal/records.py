@@ -1,6 +1,6 @@
 """The journal: an append-only SQLite table of checksummed JSON records.
 
-    plan      the first record
+    plan      the first record, and again whenever the run has learned of more releases; the last one counts
     witness   each distinct one, once
     trial     with its witness's checksum in place of the witness
     state     finished, paused or interrupted; the last one counts
@@ -84,6 +84,10 @@ class Journal:
         self._path = folder / name
         self._witnesses: dict[str, Witness] = {}
         self._libraries: dict[Library, Library] = {}
+        self._open()
+
+    def _open(self) -> None:
+        self._witnesses.clear()
         with self._errors():
             self._database = sqlite3.connect(self._path, timeout=60)
             # Unlike a write-ahead log, this works on network file systems and leaves a run in one file.
@@ -113,6 +117,18 @@ class Journal:
         if new:
             self._witnesses[key] = _shared(trial.witness, self._libraries)
         return replace(trial, witness=self._witnesses[key])
+
+    def revise(self, plan: Plan) -> None:
+        """`plan` has the factors of the last one, and each of their values that a trial had."""
+        self._append(("plan", _dump(Masking(plan).stored_plan())))
+
+    def rewrite(self, run: Run) -> None:
+        """For a plan with other factors than the last, and the trials so far restated in those."""
+        self.close()
+        try:
+            self.create(self._path.parent, run)
+        finally:
+            self._open()
 
     def mark(self, state: State) -> None:
         self._append(("state", json.dumps(state)))

@@ -2,8 +2,11 @@
 
 from bisect_env.stored import GPU, ByName, Record
 
+_PACKAGE = Record("manager name version build origin prefix index url editable hashes digest extras requires provides")
 _VALUE = Record(
-    "name source version env digest image device module release masked",
+    "name source version env digest image device module release masked packages python pin",
+    packages=_PACKAGE,
+    python=Record("version program"),
     source=Record(
         "kind path package index channel packages suite repository keyring allow_expired tag assets url sha256 build "
         "image"
@@ -21,15 +24,22 @@ _PROBE = Record(
 
 PLAN = Record(
     "name factors probes baseline candidate mode exclude folder file text settings data container inputs host "
-    "fingerprint notes shell_python inherit inherited inherited_digests masked masked_probes end_names",
-    factors=Record("name kind values follows pinned declared check beneath", values=_VALUE),
+    "fingerprint notes shell_python inherit inherited inherited_digests masked masked_probes end_names "
+    "environment constraints home",
+    factors=Record("name kind values follows pinned declared check beneath shared coarse", values=_VALUE),
+    environment=Record(
+        "held replaces indexes channels tool wanted pythons",
+        held=_PACKAGE,
+        indexes=Record("main extra links trusted off"),
+    ),
+    constraints=Record("rule by reason"),
     probes=_PROBE,
     container=Record("packages shm memory network multiprocess"),
 )
 
 WITNESS = Record(
     "host gpu kernel module parameters firmware image glibc build build_key inputs libraries layers system checks "
-    "opened preloaded",
+    "opened preloaded used replaced",
     libraries=Record("path sha256 owner scratch"),
     layers=ByName(Record("version digest library_only parts files build_files complete instead")),
 )

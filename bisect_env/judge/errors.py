@@ -20,6 +20,8 @@ _COUNTED = (
 _SET_ASIDE = tuple(
     (re.compile(found), replacement)
     for found, replacement in (
+        # Python's own guess, which depends on what other names a release has.
+        (r"\. Did you (?:mean:|forget to import) '[\w.]+'\??(?: Or did you forget to import '[\w.]+'\??)?$", ""),
         (r"\b[a-z][a-z0-9+]{1,15}://[^\s'\"`)>\]]+", "<path>"),
         (r"(['\"`])(?:~|\.{1,2})?/[^'\"`]*(['\"`])", r"\1<path>\2"),
         (r"(?<![\w.~/)\]>])(?:~|\.{1,2}|\$\w+)?/[\w.$~@+%=-][\w.$~@+%=/-]*", "<path>"),

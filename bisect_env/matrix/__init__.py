@@ -15,7 +15,7 @@ from bisect_env.model.plan import Container
 __all__ = ["dump", "json_schema", "load", "parse"]
 
 MAX_BYTES = 4 * 2**20
-MAX_FACTORS = 256
+MAX_FACTORS = 5000
 MAX_PROBES = 256
 _RESERVED = ("BUILD_DIR", "PROBE_DIR", "HOME", "TMPDIR", "PATH")
 
@@ -34,8 +34,11 @@ def parse(text: str, path: Path, *, partial: bool = False) -> Matrix:
         )
     document = _checked(tree, partial=partial)
     path = path.parent.resolve() / path.name
-    folder = path.parent
+    folder = factors.absolute(document.folder, path.parent).resolve() if document.folder else path.parent
+    if not (document.folder is None or folder.is_dir()):
+        raise mistake(document.folder, f"there is no folder {folder}")
     specs = _factors(document, folder)
+    known = None if document.between else specs  # two environments bring factors that are not known yet
     for variable in document.data:
         if variable in _RESERVED or f"env.{variable}" in specs:
             raise mistake(variable, f"the variable {variable} is taken", "Give this data another name.")
@@ -47,14 +50,16 @@ def parse(text: str, path: Path, *, partial: bool = False) -> Matrix:
         text=text,
         factors=tuple(specs.values()),
         probes=tuple(probes.probe(given, folder, document.flaky) for given in document.probes),
-        baseline=_by_factor(document.baseline, specs),
-        candidate=_by_factor(document.candidate, specs),
+        baseline=_by_factor(document.baseline, known),
+        candidate=_by_factor(document.candidate, known),
         exclude=tuple(
-            {name: tuple(values) for name, values in _by_factor(rule, specs).items()} for rule in document.exclude
+            {name: tuple(values) for name, values in _by_factor(rule, known).items()} for rule in document.exclude
         ),
         data={variable: factors.absolute(given, folder) for variable, given in document.data.items()},
         container=Container(_packages(shape.packages), shape.shm, shape.memory, shape.network, shape.multiprocess),
         inherit=document.inherit,
+        between=tuple(document.between),
+        home=document.home,
     )
 
 
@@ -65,10 +70,12 @@ def _checked(tree: Section, *, partial: bool) -> schema.Document:
         raise mistake(stated, message, "Upgrade bisect-env.")
     document = schema.check(tree)
     for key, entries, limit in (("factors", document.factors, MAX_FACTORS), ("probes", document.probes, MAX_PROBES)):
-        if not (entries or partial):
+        if not (entries or partial or (key == "factors" and document.between)):
             raise mistake(tree.get(key, tree), f"the matrix has no {key}", f"List at least one under '{key}'.")
         if len(entries) > limit:
             raise mistake(tree[key], f"more than the limit of {limit} {key}")
+    if document.between and len(document.between) != 2:
+        raise mistake(tree["between"], "'between' takes two environments", "Write between: [GOOD, BAD].")
     if document.name and (len(document.name) > 100 or re.search(r"[/\x00-\x1f]|^\.\.?$", document.name)):
         raise mistake(document.name, "the name becomes a folder's, so it must be short and hold no '/'")
     return document
@@ -94,13 +101,14 @@ def _factors(document: schema.Document, folder: Path) -> dict[str, FactorSpec]:
     return specs
 
 
-def _known(name: str, specs: dict[str, FactorSpec]) -> str:
-    if (known := factors.canonical(name)) not in specs:
+def _known(name: str, specs: dict[str, FactorSpec] | None) -> str:
+    known = factors.canonical(name)
+    if specs is not None and known not in specs:
         raise mistake(name, f"the matrix has no factor '{name}'", did_you_mean(name, specs))
     return known
 
 
-def _by_factor(given: dict[str, Any], specs: dict[str, FactorSpec]) -> dict[str, Any]:
+def _by_factor(given: dict[str, Any], specs: dict[str, FactorSpec] | None) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, value in given.items():
         if (known := _known(name, specs)) in found:

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from bisect_env import catalog
 from bisect_env.errors import nearest
 from bisect_env.matrix import schema
@@ -12,7 +14,8 @@ from bisect_env.matrix.scalars import VARIABLE
 from bisect_env.matrix.spec import FactorSpec, ValueSpec
 from bisect_env.matrix.text import Text, mistake
 from bisect_env.model import source as sources
-from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, SYSTEM, Kind
+from bisect_env.model.package import MANAGERS
+from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, PYTHON, SYSTEM, Kind
 
 MAX_VALUES = 10_000
 _FIXED: dict[str, Kind] = {IMAGE: "image", DEVICE: "device", KERNEL_DRIVER: "kernel-driver"}
@@ -22,6 +25,7 @@ _RANGE = re.compile(r"([^\s/]*[^\s/.]) ?\.\. ?([^\s/.][^\s/]*)")
 _WORKING_FOLDER = re.compile(r"^\$(PWD|\{PWD\}|\(pwd\))(?=/|$)")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})(?=/|$)")
 _LAYERED = ("component", "kernel-driver")
+_PACKAGE = re.compile(r"file\..+|\w+\.\w[\w.+:-]{0,199}(?:@/.*)?")
 
 
 def absolute(path: str, folder: Path) -> Path:
@@ -35,15 +39,20 @@ def canonical(name: Any) -> Text:
     prefix, dot, rest = name.partition(".")
     if dot and prefix.lower() in _PREFIXED:
         spelled = f"{prefix.lower()}.{rest}"
+    elif dot and prefix.lower() in MANAGERS:
+        package, at, place = rest.partition("@")
+        spelled = f"{prefix.lower()}.{canonicalize_name(package) + at + place if prefix.lower() == 'pip' else rest}"
     else:
         folded = name.lower().replace("_", "-")
-        spelled = folded if folded in _FIXED else catalog.canonical(name) or name
+        spelled = folded if folded in (*_FIXED, PYTHON) else catalog.canonical(name) or name
     renamed: Text = name.become(spelled)
     return renamed
 
 
 def kind_of(name: str) -> Kind:
     prefix, dot, rest = name.partition(".")
+    if name == PYTHON or (prefix in MANAGERS and _PACKAGE.fullmatch(name)):
+        return "python" if name == PYTHON else "package"
     kind = _FIXED.get(name) or (_PREFIXED.get(prefix) if dot else None) or "component"
     if kind in ("env", "build") and not VARIABLE.fullmatch(rest):
         raise mistake(name, f"'{rest}' cannot name an environment variable")
@@ -53,9 +62,11 @@ def kind_of(name: str) -> Kind:
 
 
 def factor(key: str, given: schema.Factor, folder: Path) -> FactorSpec:
-    name = canonical(key)
+    name: Any = canonical(key)
     kind = kind_of(name)
     listed = given.values
+    if kind in ("package", "python") and (given.source or given.env or any(it.source or it.env for it in listed)):
+        name, kind = key, "component"  # what brings its own source is a layer, whatever it is called
     in_place = given.model_fields_set & {"name", "env", "dockerfile"}
     if in_place and listed:
         raise mistake(given, f"'{min(in_place)}' belongs to a value of '{name}', inside 'values'")
@@ -84,8 +95,9 @@ def value(factor: str, kind: Kind, given: schema.Value, folder: Path) -> ValueSp
         name = name or given.dockerfile
     elif "name" not in given.model_fields_set:
         raise mistake(given, f"this value of '{factor}' needs the key 'name'")
-    if name is None and kind in ("image", "device", "kernel-driver"):
-        raise mistake(factor, f"'{factor}' cannot be null", f"Write {'none' if kind == 'device' else 'host'}.")
+    if name is None and kind in ("image", "device", "kernel-driver", "python"):
+        instead = {"device": "none", "python": "a version, such as 3.12"}.get(kind, "host")
+        raise mistake(factor, f"'{factor}' cannot be null", f"Write {instead}.")
     source = _source(given.source, factor, kind, folder)
     if name is None and source and not isinstance(source, sources.ImageSource):
         raise mistake(given, "null means absent, so it takes no source but the image that lacks it")
@@ -93,7 +105,7 @@ def value(factor: str, kind: Kind, given: schema.Value, folder: Path) -> ValueSp
         name = _spelled(factor, kind, name)
     return ValueSpec(
         name,
-        _span(name) if name and kind in _LAYERED else None,
+        _span(name) if name and kind in (*_LAYERED, "package", "python") else None,
         source,
         {str(variable): None if setting is None else str(setting) for variable, setting in given.env.items()},
         absolute(given.dockerfile, folder) if given.dockerfile else None,
@@ -104,7 +116,7 @@ def _spelled(factor: str, kind: Kind, name: Text) -> Text:
     """The words that the tool itself knows may be typed in any letter case."""
     if not name.strip():
         raise mistake(name, f"a value of '{factor}' is empty")
-    is_word = kind == "device" or name.lower() == (SYSTEM if kind == "component" else "host")
+    is_word = kind == "device" or name.lower() == (SYSTEM if kind in ("component", "package", "python") else "host")
     return name.become(name.lower()) if is_word else name
 
 

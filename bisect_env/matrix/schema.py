@@ -184,6 +184,10 @@ class Document(Shape):
 
     format: kinds.Count = FORMAT
     name: Filled | None = None
+    folder: Filled | None = None
+    """Where probes and relative paths start. Default: the matrix's own folder."""
+    between: Annotated[list[Filled], one_or_more(Filled)] = []
+    """The good and the bad environment. Their differences are factors, unless `factors` names them."""
     factors: dict[Scalar, Factor] = {}
     baseline: dict[Scalar, Scalar | None] = {}
     """Default: each factor's first value."""
@@ -195,6 +199,8 @@ class Document(Shape):
     """Files and folders that probes read, each under the variable that names it."""
     inherit: kinds.Inherited = ()
     """Variables that probes get from the shell: true for all, or their names. Their values are never stored."""
+    home: kinds.Flag = False
+    """Probes on the host see your home folder, with its settings and downloads."""
     container: Container = Field(default_factory=Container.model_construct)
     flaky: kinds.Rate | None = None
     """For every probe that does not give its own."""

@@ -22,11 +22,13 @@ def apply(matrix: Matrix, settings: Sequence[str]) -> Matrix:
         key, equals, given = setting.partition("=")
         if not equals:
             raise InputError(f"{where}: expected FACTOR=VALUE")
-        name = factors.canonical(text(key.strip(), where))
-        kind = factors.kind_of(name)
+        name: Any = factors.canonical(text(key.strip(), where))
+        name = name.become(key.strip()) if key.strip() in specs else name
+        kind = specs[name].kind if name in specs else factors.kind_of(name)
         if name not in specs and kind == "component" and name not in catalog.load().components:
             known = dict.fromkeys([*specs, *catalog.load().components, IMAGE, DEVICE, KERNEL_DRIVER])
-            raise mistake(name, f"the matrix has no factor '{name}'", did_you_mean(name, known))
+            tip = f"{did_you_mean(name, known)} For a Python package write pip.{name}."
+            raise mistake(name, f"the matrix has no factor '{name}'", tip)
         spec = specs.get(name, FactorSpec(name, kind))
         if spec.chosen:
             raise mistake(name, f"'{name}' is set twice", f"For several values write --set '{name}=[A, B]'.")

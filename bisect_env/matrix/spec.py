@@ -59,3 +59,5 @@ class Matrix:
     container: Container = field(default_factory=Container)
     inherit: Literal[True] | tuple[str, ...] = ()  # the variables that come from the shell: all, or those named
     settings: tuple[str, ...] = ()
+    between: tuple[str, ...] = ()  # none, or the good and the bad environment
+    home: bool = False

@@ -21,7 +21,11 @@ class _Range(str):
 
 def dump(matrix: Matrix) -> str:
     folder = matrix.folder
-    lines = [*_comments(matrix.comments), "format: 1", *_entries({"name": matrix.name}), "factors:"]
+    lines = [*_comments(matrix.comments), "format: 1", *_entries({"name": matrix.name, "between": matrix.between})]
+    if any(spec.active for spec in matrix.factors) or not matrix.between:
+        lines.append("factors:")
+    elif matrix.factors:
+        lines.append("# factors:")
     for spec in matrix.factors:
         start = "  " if spec.active else "  # "
         lines += [*_comments(spec.comments, "  "), *(start + line for line in _entry(spec.name, _factor(spec, folder)))]
@@ -31,6 +35,7 @@ def dump(matrix: Matrix) -> str:
             "candidate": matrix.candidate,
             "exclude": matrix.exclude,
             "inherit": matrix.inherit,
+            "home": matrix.home,
             "data": {variable: _relative(path, folder) for variable, path in matrix.data.items()},
             "container": _given(asdict(matrix.container)),
         }

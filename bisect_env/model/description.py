@@ -156,6 +156,7 @@ class Descriptions:
     notable: dict[str, Notable] = field(default_factory=dict)
     gpus: tuple[GpuModel, ...] = ()
     env: dict[str, str] = field(default_factory=dict)  # what every trial starts with
+    caches: tuple[str, ...] = ()  # variables that name where compiled code is kept, in a home folder by default
     device_env: dict[str, dict[str, str]] = field(default_factory=dict)  # the same, by kind of device
     # Regular expressions for what libraries print: `no device`, and `incompatible mix` for parts that do not fit.
     messages: dict[str, tuple[str, ...]] = field(default_factory=dict)

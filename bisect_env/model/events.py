@@ -25,6 +25,7 @@ class Transfer:
 class Tried:
     trial: Trial
     varied: tuple[str, ...]  # the factors worth showing
+    around: str = ""  # for two environments, the end that the stack is nearest to
 
 
 Event = Notice | Transfer | Tried

@@ -4,29 +4,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from bisect_env.model.report import Finding, Report
+from bisect_env.model.report import Finding, Remedy, Report
 
 Result = Literal["regression", "fix", "unchanged", "accepted", "not-tested"]
 GateVerdict = Literal["safe", "regression", "not-tested"]
 START = "image-start"  # in place of a probe's name, for the cell that says why the next image does not start
-
-
-@dataclass(frozen=True)
-class Pin:
-    """How to keep one factor as the current image has it."""
-
-    factor: str
-    value: str | None
-    lines: tuple[str, ...]  # for the next image's Dockerfile
-
-
-@dataclass(frozen=True)
-class Remedy:
-    """The next image with only the cause held back."""
-
-    pins: tuple[Pin, ...]
-    proved: bool
-    evidence: str  # what the trials of that stack showed, in words
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Final, Literal
 
 from bisect_env.model.description import Descriptions
 from bisect_env.model.device import Device
+from bisect_env.model.package import Constraint, Environment, Interpreter, Package
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import Source
 from bisect_env.model.stack import Stack
@@ -14,9 +15,11 @@ from bisect_env.model.stack import Stack
 IMAGE: Final = "image"
 DEVICE: Final = "device"
 KERNEL_DRIVER: Final = "kernel-driver"
+PYTHON: Final = "python"
+UNLISTED = ".."  # a value that stands for those between its neighbours, until the search asks for it
 SYSTEM = "system"  # a component's value: whatever the image or host has
 
-Kind = Literal["component", "env", "build", "host", "image", "device", "kernel-driver"]
+Kind = Literal["component", "env", "build", "host", "image", "device", "kernel-driver", "package", "python"]
 Mode = Literal["full", "quick", "sweep"]
 
 
@@ -42,6 +45,14 @@ class Value:
     module: str | None = None  # for the factor `kernel-driver`
     release: str | None = None  # likewise
     masked: tuple[str, ...] = ()  # the variables of `env` that have lost a secret
+    packages: tuple[Package, ...] = ()  # for a package factor: those that move as one, the one that names it first
+    python: Interpreter | None = None  # for the factor `python`
+    pin: tuple[str, ...] = ()  # the lines of a Dockerfile that keep it, where its packages do not tell them
+
+    @property
+    def pending(self) -> bool:
+        """Whether the plan has to learn more of it before a stack with it can be tried."""
+        return self.name == UNLISTED or any(package.requires is None for package in self.packages)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,8 @@ class Factor:
     declared: bool = True  # False for a default that the matrix never named
     check: str | None = None  # for host.NAME: prints the present value
     beneath: bool = False  # its variables replace the image's own, so the defaults and the layers still come on top
+    shared: bool = False  # one of the differences of two environments, which share a row of the table
+    coarse: bool = False  # releases may lie between its values, and cannot be listed
 
     @cached_property
     def _positions(self) -> dict[str | None, int]:
@@ -114,6 +127,9 @@ class Plan:
     masked: bool = False  # its secrets are taken out, so it can be stored and shown, and cannot be run
     masked_probes: tuple[str, ...] = ()  # those whose commands or patterns have lost a secret
     end_names: tuple[str, str, str] = ("end", "baseline", "candidate")  # what reasons call either, and each
+    environment: Environment | None = None  # set if it has package factors
+    constraints: tuple[Constraint, ...] = ()
+    home: bool = False  # trials on the host see the user's home folder
     known: Descriptions = field(default_factory=Descriptions, repr=False, compare=False)  # empty in a masked plan
 
     @cached_property
@@ -122,6 +138,9 @@ class Plan:
 
     def factor(self, name: str) -> Factor:
         return self._by_name[name]
+
+    def has(self, name: str) -> bool:
+        return name in self._by_name
 
     def value(self, stack: Stack, factor: str) -> Value:
         return self._by_name[factor].value(stack[factor])
@@ -139,4 +158,11 @@ class Plan:
         return Stack((factor.name, settled(factor)) for factor in self.factors)
 
     def excluded(self, stack: Stack) -> bool:
-        return any(all(stack[factor] in values for factor, values in rule.items()) for rule in self.exclude)
+        return any(_matches(rule, stack) for rule in self.exclude) or self.broken(stack) is not None
+
+    def broken(self, stack: Stack) -> Constraint | None:
+        return next((it for it in self.constraints if _matches(it.rule, stack)), None)
+
+
+def _matches(rule: Mapping[str, tuple[str | None, ...]], stack: Stack) -> bool:
+    return all(stack[factor] in values for factor, values in rule.items())

@@ -8,9 +8,10 @@ from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Trial
 
 Outcome = Literal["pass", "fail", "untestable"]
-Verdict = Literal["held", "cause", "tied", "inert", "cleared", "unknown"]
+Verdict = Literal["held", "cause", "tied", "inert", "cleared", "bystander", "unknown"]
 Conclusion = Literal["attributed", "no-difference", "inconclusive"]
 State = Literal["finished", "paused", "interrupted"]
+OTHERS = "(others)"  # in place of a factor, for the row that the differences of two environments share
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,24 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Pin:
+    """How to keep one factor at a value that passes."""
+
+    factor: str
+    value: str | None
+    lines: tuple[str, ...]  # for a shell, or for the Dockerfile of an image
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """The failing end with only the cause held back."""
+
+    pins: tuple[Pin, ...]
+    proved: bool
+    evidence: str  # what the trials of that stack showed, in words
+
+
+@dataclass(frozen=True)
 class Finding:
     """One probe's entry in the report."""
 
@@ -82,6 +101,7 @@ class Finding:
     rows: tuple[Row, ...] = ()
     trials: tuple[Judged, ...] = ()
     error: str | None = None  # what the bug reports, if anything
+    remedy: Remedy | None = None
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class Witness:
     # absolute paths of the host. None where some may be missing.
     opened: tuple[str, ...] | None = None
     preloaded: tuple[str, ...] | None = None  # the entries of LD_PRELOAD that did load; None where that is unknown
+    used: tuple[str, ...] | None = None  # the package factors of which it opened a file; None where that is unknown
+    # The packages of the probe's own Python that a layer's dependencies took the place of, to their two versions.
+    replaced: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from bisect_env.matrix.spec import FactorSpec, Matrix
 from bisect_env.model.description import Component
 from bisect_env.model.plan import DEVICE, IMAGE, SYSTEM, Factor, Plan, Value
 from bisect_env.model.probe import Probe
-from bisect_env.model.source import ImageSource
+from bisect_env.model.source import ImageSource, PypiSource
 from bisect_env.plan import values
 from bisect_env.sources import Sources
 from bisect_env.versions import version_key
@@ -22,6 +22,10 @@ def resolve(
     """In catalog order, and the matrix's own after them."""
     found = {factor.name: factor for factor in hardware}
     specs = {str(spec.name): spec for spec in matrix.factors}
+
+    alone = [name for name, spec in specs.items() if spec.kind == "component" and not spec.follows]
+    indexed = [name for name in alone if isinstance(specs[name].source, PypiSource)]
+    found |= zip(indexed, sources.each(lambda name: values.factor(specs[name], sources), indexed), strict=True)
 
     def declared(name: str) -> Factor:
         if name not in found:

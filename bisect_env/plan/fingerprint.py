@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bisect_env import files, host, inputs
 from bisect_env.inputs import changes
-from bisect_env.model.plan import DEVICE, Plan
+from bisect_env.model.plan import DEVICE, Plan, Value
 from bisect_env.model.source import PathSource
 from bisect_env.model.trial import Trial
 
@@ -35,10 +35,18 @@ def of(plan: Plan) -> dict[str, str]:
         **{_DATA + variable: inputs.stamp(Path(path)) for variable, path in plan.data.items()},
         _LAYER: [(it.name, it.digest) for it in values if isinstance(it.source, PathSource)],
     }
+    if plan.environment:
+        listed = (*plan.environment.held, *(it for value in _at_the_ends(plan) for it in value.packages))
+        pythons = [value.python for value in values if value.python]
+        parts["an environment"] = ([(it.factor, it.version, it.build, it.digest, it.origin) for it in listed], pythons)
     # A run that pauses expects the machine to change, and checks for itself that only the right thing did.
     if not host.pauses(plan):
         parts["the machine"] = (plan.host, gpus, os.uname().release)
     return {name: files.digest(part)[:16] for name, part in parts.items()}
+
+
+def _at_the_ends(plan: Plan) -> list[Value]:
+    return [plan.value(end, factor.name) for factor in plan.factors for end in (plan.baseline, plan.candidate)]
 
 
 def change(earlier: Plan, plan: Plan, trials: Sequence[Trial]) -> str | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -50,6 +51,16 @@ def resolve(
         message = "kernel-driver varies the module or the release, never both"
         raise mistake(specs[KERNEL_DRIVER].name, message, "Hold one of them, as in [xe@6.16, xe@6.17].")
     return [image, device, driver]
+
+
+def suite(image: Factor, specs: Sequence[FactorSpec], cache: Path) -> str | None:
+    """The image's release of Debian or Ubuntu, where a `deb.` factor needs to know it."""
+    found = image.values[-1].image
+    if not any(spec.name.startswith("deb.") for spec in specs) or found is None or found.id == HOST:
+        return None
+    with engine.connect() as client, ImageFiles(client, cache) as files:
+        named = re.search(r"^VERSION_CODENAME=\W?(\w+)", files.text(found.id, "/etc/os-release"), re.MULTILINE)
+    return named[1] if named else None
 
 
 def _device(name: str, notes: list[str], *, dry: bool) -> Value:

@@ -44,7 +44,7 @@ def inherit(plan: Plan, matrix: Matrix) -> Plan:
         inherited_digests={name: keyed(name, found[name]) for name in watched},
         notes=(*plan.notes, *unset),
     )
-    return replace(plan, shell_python=_other_python(plan))
+    return replace(plan, shell_python=None if plan.environment else _other_python(plan))
 
 
 def _other_python(plan: Plan) -> str | None:

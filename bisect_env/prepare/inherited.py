@@ -1,6 +1,8 @@
 """Which of the shell's variables reach a build or a trial, and where they stand among the others."""
 
+import os
 import re
+from pathlib import Path
 
 from bisect_env.journal.key import keyed
 from bisect_env.model.launch import HOST
@@ -33,6 +35,12 @@ def added(plan: Plan, image: Image, env: dict[str, str], *, contained: bool) -> 
         return {name: value for name, value in passed.items() if not _points_here(name, value)} | env
     searched = [name for name in passed if _SEARCH_PATH.fullmatch(name) and name in env]
     return env | passed | {name: f"{env[name]}:{passed[name]}" for name in searched if passed[name]}
+
+
+def home(plan: Plan, temporary: str) -> dict[str, str]:
+    """The user's own home, but for what was compiled into it: that would outlive the compiler that made it."""
+    places = {name: os.environ[name] for name in ("XDG_CACHE_HOME", "XDG_STATE_HOME") if name in os.environ}
+    return {"HOME": str(Path.home()), **places, **{name: f"{temporary}/{name.lower()}" for name in plan.known.caches}}
 
 
 def of_this_machine(name: str) -> bool:

@@ -14,6 +14,7 @@ from bisect_env.model.source import GitSource, PathSource
 from bisect_env.model.stack import Stack
 from bisect_env.sources import Builder, Sources
 from bisect_env.sources.provided_elsewhere import provided_elsewhere
+from bisect_env.witness.view import inside
 
 DOWNLOAD_SECONDS = 40.0
 COPY_SECONDS = 0.5
@@ -107,9 +108,22 @@ class LayerFetcher:
             self._layers[key] = NoLayer(name, error)
             return
         if not self._plan.known.is_build_only(name):
-            paths = [f"{layer.folder}/{path}" for path, _ in files.walk(layer.folder)]
-            self._states[layer.folder] = [(path, _state(path)) for path in (str(layer.folder), *paths)]
+            self._note_state(layer.folder)
         self._layers[key] = layer
+
+    def compiled(self, sources: list[str]) -> None:
+        """The tool itself has put bytecode beside these."""
+        for folder in [it for it in self._states if any(inside(source, it) for source in sources)]:
+            self._note_state(folder)
+
+    def _note_state(self, folder: Path) -> None:
+        paths = [
+            f"{folder}/{path}"
+            for path, _ in files.walk(folder, lambda it: it.endswith(".pyc") and "/__pycache__/" in it)
+        ]
+        self._states[folder] = [
+            (path, _state(path)) for path in (str(folder), *paths) if not path.endswith("/__pycache__")
+        ]
 
 
 def _state(path: str) -> tuple[int, ...] | None:

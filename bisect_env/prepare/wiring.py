@@ -14,6 +14,8 @@ from bisect_env.model.plan import DEVICE, IMAGE, Image, Plan
 from bisect_env.model.probe import Probe
 from bisect_env.model.stack import Stack
 from bisect_env.prepare import inherited, variables
+from bisect_env.prepare.image_mix import Mix
+from bisect_env.prepare.on_the_host import OnTheHost
 from bisect_env.prepare.workspace import Workspace
 from bisect_env.probes.folder import PROGRAMS
 
@@ -37,6 +39,7 @@ class Assembly:
     build: Launch | None
     build_layers: tuple[str, ...]
     run: Launch
+    packages: OnTheHost | Mix | None = None
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,14 @@ def bare(site: Site, image: Image, command: str) -> Launch:
     scratch, container = f"{site.base}/scratch", site.plan.container
     env = {"PATH": STANDARD_PATH, "LANG": "C.UTF-8", **image.env, **site.plan.known.env}
     env |= {"HOME": f"{scratch}/home", "TMPDIR": f"{scratch}/tmp"}
+    env = inherited.added(site.plan, image, env, contained=site.contained)
+    if site.plan.home and not site.contained:
+        env |= inherited.home(site.plan, f"{scratch}/tmp")
     return Launch(
         root=image.id,
         command=command,
         cwd=site.cwd,
-        env=inherited.added(site.plan, image, env, contained=site.contained),
+        env=env,
         mounts=(Mount(site.workspace.scratch, scratch, writable=True), *(site.matrix if site.contained else ())),
         timeout=BUILD_TIMEOUT,
         network=container.network,

@@ -7,6 +7,7 @@ import re
 import shutil
 import stat
 import tempfile
+import time
 import uuid
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from bisect_env.runners.isolation import Isolation, clear_outside
 from bisect_env.store.cache import IN_USE
 
 _BUILD_WROTE = ".working-folder"  # in a build's output
+_LONGEST_TICK = 2000  # milliseconds, on the coarsest file systems
 _NO_SPACE = ("No space left on device", "Disk quota exceeded")
 
 
@@ -30,8 +32,8 @@ class Workspace(ExitStack):
     builds that differ in an idle flag come out byte-identical.
     """
 
-    def __init__(self, cache: Path, folder: Path | None = None) -> None:
-        """`folder` is the user's, in which trials start."""
+    def __init__(self, cache: Path, folder: Path | None = None, also: tuple[Path, ...] = ()) -> None:
+        """`folder` is the user's, in which trials start. `also` are others of the user's that they see."""
         super().__init__()
         (cache / "work").mkdir(parents=True, exist_ok=True)
         fcntl.flock(self.enter_context((cache / IN_USE).open("a")), fcntl.LOCK_SH)
@@ -43,7 +45,7 @@ class Workspace(ExitStack):
         self.view = self.path / "view"  # what a local trial has in place of a container's /bisect-env
         _discard(self.path)
         self.callback(_discard, self.path)
-        self.isolation = self.enter_context(Isolation(folder or self.scratch, self.path / "isolation", cache))
+        self.isolation = self.enter_context(Isolation(folder or self.scratch, self.path / "isolation", cache, also))
         for made in (self.build, self.scratch):
             open_folder(made)
         # Spaces and colons would split search paths, and the unquoted $BUILD_DIR of most probes.
@@ -69,6 +71,16 @@ class Workspace(ExitStack):
             open_folder(self.scratch / name)
         self.log.write_bytes(b"")
         self.log.chmod(0o666)
+        return self.log.stat().st_mtime_ns
+
+    def next_tick(self) -> int:
+        """A file time that is later than that of every change so far. File times move in steps of milliseconds."""
+        first = self.log.stat().st_mtime_ns
+        for _ in range(_LONGEST_TICK):
+            self.log.touch()
+            if self.log.stat().st_mtime_ns > first:
+                break
+            time.sleep(0.001)
         return self.log.stat().st_mtime_ns
 
     def renew_build(self) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from bisect_env import requirements
 from bisect_env.model.plan import Factor, Plan
 from bisect_env.model.report import Change, Finding, Judged, Outcome
 from bisect_env.model.source import GitSource
@@ -19,6 +20,8 @@ def ranks(factor: Factor) -> dict[str | None, int]:
 
     Lists are never sorted, so "up to" and "from" are true only of values that stand in an order anyway.
     """
+    if factor.kind == "package":
+        return _ranks_of_package(factor)
     if factor.kind not in ("component", "kernel-driver", "host"):
         return {}
     versions = {
@@ -34,6 +37,12 @@ def ranks(factor: Factor) -> dict[str | None, int]:
     if keys[0] > keys[-1] and all(a >= b for a, b in pairwise(keys)):
         return {name: -place for place, name in enumerate(versions)}
     return {}
+
+
+def _ranks_of_package(factor: Factor) -> dict[str | None, int]:
+    releases = {it.name: requirements.order(it.packages[0]) for it in factor.values if it.packages}
+    in_order = all(one < other for one, other in pairwise(releases.values()))
+    return {name: place for place, name in enumerate(releases)} if in_order and not factor.coarse else {}
 
 
 @dataclass(frozen=True)
@@ -82,11 +91,18 @@ class Evidence:
 
     @cached_property
     def free(self) -> tuple[str, ...]:
-        return tuple(factor.name for factor in self.plan.factors if factor.free)
+        """Of the differences of two environments, only those that have a part in the answer."""
+        named = {*(change.factor for change in self.changes), *(name for group in self.finding.tied for name in group)}
+        return tuple(it.name for it in self.plan.factors if it.free and (not it.shared or it.name in named))
+
+    @cached_property
+    def shared(self) -> tuple[str, ...]:
+        """The other differences."""
+        return tuple(it.name for it in self.plan.factors if it.shared and it.name not in self.free)
 
     def label(self, stack: Stack) -> tuple[str, ...]:
         """The factors by which to tell a stack: all that can move if they are few, else those off the baseline."""
-        return self.free if len(self.free) <= 5 else self.moved(self.plan.baseline, stack)
+        return self.free if len(self.free) <= 5 and not self.shared else self.moved(self.plan.baseline, stack)
 
     def along(self, factor: str, through: Stack) -> Iterator[tuple[str | None, list[Judged]]]:
         """Each value of `factor` with its trials, while all else stays as in `through`."""
@@ -110,6 +126,8 @@ class Evidence:
 
     def why_untestable(self, factor: str, value: str | None, near: Stack) -> str | None:
         """The reason that a trial gave, best one that differs from `near` in this factor alone."""
+        if broken := self.plan.broken(self.plan.moved(near, {factor: value})):
+            return broken.reason
         trials = self.at(near, factor, value) or (
             judged for stack, group in self.by_stack.items() if stack[factor] == value for judged in group
         )

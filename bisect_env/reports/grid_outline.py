@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bisect_env.model.grid import Grid, GridCell, GridRow, Remedy, Result
+from bisect_env.model.grid import Grid, GridCell, GridRow, Result
 from bisect_env.model.plan import IMAGE
-from bisect_env.reports import sentences
+from bisect_env.model.report import Remedy
+from bisect_env.reports import outline, sentences
 from bisect_env.reports.document import Block, Cell, Paragraph, Table, Tone, Verbatim, listed
 from bisect_env.reports.text import counted, plain, series, shown, stopped
 
@@ -147,7 +148,7 @@ def cause(cell: GridCell) -> str:
 
     each = [" together with ".join(named(c.factor, c.passing, c.failing) for c in it.changes) for it in finding.causes]
     if each == [REST]:
-        return f"The cause is unknown: it lies in {REST}, in no known component and no variable."
+        return f"The cause is unknown: it lies in {REST}, in nothing that could be moved alone."
     return f"The cause is {each[0]}." if len(each) == 1 else f"The causes, each on its own, are {series(each)}."
 
 
@@ -164,6 +165,7 @@ def answer(cell: GridCell, row: GridRow) -> list[Block]:
             said.append(Paragraph(stopped(cell.reason)))
         changes = [change for each in cell.finding.causes for change in each.changes]
         said += [Paragraph(text) for text in map(sentences.measured, changes) if text]
+        said += [Paragraph(text) for it in changes if cell.report and (text := sentences.untried(it, cell.report.plan))]
     if waiver := cell.waiver:
         state = "Accepted until" if cell.result == "accepted" else "Its waiver ended on"
         said.append(Paragraph(f"{state} {waiver.until.isoformat()}: {stopped(waiver.reason)}"))
@@ -179,7 +181,7 @@ def _remedy(remedy: Remedy) -> list[Block]:
     state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
     return [
         Paragraph(f"{state}: the next image with only {held}. {stopped(remedy.evidence)}"),
-        Verbatim("The pin", "\n".join(line for pin in remedy.pins for line in pin.lines), "dockerfile"),
+        Verbatim("The pin", outline.pasted(remedy), "dockerfile"),
     ]
 
 

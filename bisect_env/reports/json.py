@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from bisect_env.model.plan import Plan
+from bisect_env.model.plan import UNLISTED, Plan
 from bisect_env.model.report import Change, Finding, Judged, Report, Row
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Witness
@@ -81,7 +81,7 @@ def _plan(plan: Plan) -> Data:
                 "name": factor.name,
                 "kind": factor.kind,
                 "follows": factor.follows,
-                "values": [value.name for value in factor.values],
+                "values": [value.name for value in factor.values if value.name != UNLISTED],
             }
             for factor in plan.factors
         ],
@@ -109,6 +109,7 @@ def finding(found: Finding, plan: Plan) -> Data:
                 }
                 for cause in found.causes
             ],
+            "remedy": found.remedy and asdict(found.remedy),
             "factors": found.factors,
             "remarks": found.remarks,
             "tied": found.tied,
@@ -135,6 +136,7 @@ def _change(evidence: Evidence, change: Change) -> Data:
         "passing": change.passing,
         "failing": change.failing,
         "untestable": change.untestable,
+        "adjacent": sentences.untried(change, evidence.plan) is None and not change.untestable,
         "pair": change.pair,
         "with": change.co_changes,
         "effect": asdict(change.effect) if change.effect else None,
@@ -196,5 +198,6 @@ def _witness(witness: Witness, libraries: dict[object, Data]) -> Data:
         },
         "system": witness.system,
         "checks": witness.checks,
+        "used": witness.used,
     }
     return {**clean(said), "libraries": [libraries[library] for library in witness.libraries]}

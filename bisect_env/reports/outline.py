@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bisect_env.model.launch import HOST
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
-from bisect_env.model.report import Cause, Judged, Report
+from bisect_env.model.report import Cause, Judged, Remedy, Report
 from bisect_env.model.trial import Trial
 from bisect_env.reports import rows, sentences
 from bisect_env.reports.document import Block, Paragraph, Verbatim, listed
@@ -14,6 +14,8 @@ from bisect_env.reports.text import counted, excerpt, series, shown, stopped
 
 _TOLD = re.compile(r"^bisect-env (note|fact): .*\n?", re.MULTILINE)  # lines that have a list of their own
 _FOLDERS = re.compile(r"(?<= )[$/]\S*/")  # of a path; the witness has it whole
+_INSTALL = re.compile(r"((?:RUN )?(?:\S*pip install|uv add|poetry add|conda install --yes(?: --prefix \S+)?)) ([^-].*)")
+_MOST_SHARED = 8
 _MOST_OUTPUTS = 4
 _STATES = {
     "paused": "The run is paused until the host is changed, so this is not its last word. The same command resumes it.",
@@ -83,9 +85,35 @@ def answer(evidence: Evidence) -> list[Block]:
         each = [" ".join([*sentences.with_bug(evidence, cause), *_about(evidence, cause)]) for cause in finding.causes]
         said += listed("Causes", each, most=40)
     said += [Paragraph(_tie(evidence, group)) for group in finding.tied]
+    said += _remedy(evidence)
     if finding.next:
         said.append(Paragraph(f"Next: {stopped(finding.next)}", "strong"))
     return said
+
+
+def _remedy(evidence: Evidence) -> list[Block]:
+    remedy = evidence.finding.remedy
+    if remedy is None:
+        return []
+    held = series(
+        (f"{it.factor} {'absent' if it.value is None else f'at {shown(it.value)}'}" for it in remedy.pins), most=6
+    )
+    is_bad = any(it.shared for it in evidence.plan.factors) and evidence.finding.candidate != "pass"
+    end = "bad environment" if is_bad else "failing end"
+    state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
+    lines = pasted(remedy)
+    language = "dockerfile" if lines.startswith(("RUN ", "ENV ", "COPY ")) else "sh"
+    said: list[Block] = [Paragraph(f"{state}: the {end} with only {held}. {stopped(remedy.evidence)}")]
+    return [*said, Verbatim("The pin", lines, language)] if lines else said
+
+
+def pasted(remedy: Remedy) -> str:
+    """Packages that require each other must be installed by one command."""
+    joined: dict[str, list[str]] = {}
+    for line in (line for pin in remedy.pins for line in pin.lines):
+        install = _INSTALL.fullmatch(line)
+        joined.setdefault(install[1] if install else line, []).extend([install[2]] if install else [])
+    return "\n".join(" ".join((start, *more)) for start, more in joined.items())
 
 
 def _tie(evidence: Evidence, group: tuple[str, ...]) -> str:
@@ -102,6 +130,8 @@ def _about(evidence: Evidence, cause: Cause) -> Iterator[str]:
     for change in cause.changes:
         if effect := sentences.measured(change):
             yield effect
+        if untried := sentences.untried(change, evidence.plan):
+            yield untried
         if gaps := sentences.gaps(evidence, change):
             yield " ".join([f"The boundary of {change.factor} lies in a gap.", *gaps])
 
@@ -149,7 +179,14 @@ def _rowless(evidence: Evidence) -> list[str]:
     for name, verdict in finding.factors.items():
         if verdict not in ("held", "cause") and name not in told:
             by_verdict.setdefault(rows.verdict_of(evidence, name), []).append(name)
-    return [f"{series(names)} {'is' if len(names) == 1 else 'are'} {verdict}" for verdict, names in by_verdict.items()]
+    return [_alike(names, verdict, shared=names[0] in evidence.shared) for verdict, names in by_verdict.items()]
+
+
+def _alike(names: list[str], verdict: str, *, shared: bool) -> str:
+    listed_names = series(names, most=_MOST_SHARED if shared else None)
+    if len(names) == 1:
+        return f"{listed_names} is {verdict.replace('bystander', 'a bystander', 1)}"
+    return f"{listed_names} are {verdict.replace('bystander', 'bystanders', 1).replace(': it had', ': they had')}"
 
 
 def _one_sided(evidence: Evidence) -> list[Block]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, zip_longest
 
-from bisect_env.model.report import Change, Row
+from bisect_env.model.report import OTHERS, Change, Row
+from bisect_env.model.stack import Stack
 from bisect_env.reports import sentences
 from bisect_env.reports.document import Block, Cell, Paragraph, Table
 from bisect_env.reports.evidence import Evidence
-from bisect_env.reports.text import figure, plain, shown
+from bisect_env.reports.text import counted, figure, plain, series, shown
 
 SAME = "·"
 _START = "(start)"
@@ -21,6 +22,8 @@ def table(evidence: Evidence, width: int) -> list[Block]:
     if not rows:
         return []
     free = list(evidence.free)
+    if evidence.shared:
+        return _narrow(evidence, list(_lines(evidence)))
     held = {it.name for it in evidence.plan.factors if it.kind == "component" and it.declared and not it.follows}
     named = [factor.name for factor in evidence.plan.factors if factor.free or factor.name in held]
     lines = list(_lines(evidence))
@@ -39,7 +42,7 @@ def table(evidence: Evidence, width: int) -> list[Block]:
                 for row, value, result, note in lines
             )
             return [Table(("changed", *columns, "result", ""), cells)]
-    return _narrow(lines, free)
+    return _narrow(evidence, lines)
 
 
 _Line = tuple[Row, str, Cell, Cell]  # with the changed factor's value or values, the result and the note
@@ -60,7 +63,19 @@ def _value(row: Row, value: str, name: str) -> Cell:
     return Cell(value, "strong") if name == row.changed else Cell(SAME, "quiet")
 
 
-def _narrow(lines: Sequence[_Line], free: list[str]) -> list[Block]:
+def _start(evidence: Evidence, stack: Stack) -> str:
+    said = [f"{name}={shown(stack[name])}" for name in evidence.free]
+    if evidence.shared:
+        plan = evidence.plan
+        ends = {"good": plan.baseline, "bad": plan.candidate}
+        off = {side: [name for name in evidence.shared if stack[name] != end[name]] for side, end in ends.items()}
+        side = min(off, key=lambda it: len(off[it]))
+        changed = series((f"{name}={shown(stack[name])}" for name in off[side]), most=6)
+        said += [*filter(None, [changed]), f"{'all else as in ' if said or changed else ''}the {side} environment"]
+    return f"Start: {', '.join(said)}"
+
+
+def _narrow(evidence: Evidence, lines: Sequence[_Line]) -> list[Block]:
     groups: list[list[_Line]] = []
     for line in lines:
         if line[0].changed is None or not groups:
@@ -68,8 +83,7 @@ def _narrow(lines: Sequence[_Line], free: list[str]) -> list[Block]:
         groups[-1].append(line)
     blocks: list[Block] = []
     for group in groups:
-        start = group[0][0].stack
-        blocks.append(Paragraph("Start: " + ", ".join(f"{name}={shown(start[name])}" for name in free), "quiet"))
+        blocks.append(Paragraph(_start(evidence, group[0][0].stack), "quiet"))
         cells = tuple((_changed(row), Cell(value, "strong"), result, note) for row, value, result, note in group)
         blocks.append(Table(("changed", "to", "result", ""), cells))
     return blocks
@@ -86,6 +100,11 @@ def _lines(evidence: Evidence) -> Iterator[_Line]:
     for _, entries in groupby(enumerate(noted), key):
         run, notes = zip(*(entry for _, entry in entries), strict=True)
         first, last = run[0], run[-1]
+        if first.changed == OTHERS:
+            start = next(row.stack for row in evidence.finding.rows if row.changed is None)
+            moved = counted(len(start.differences(first.stack)), "change")
+            yield first, moved, _result(evidence, run), Cell("bystanders" if first.outcome == "fail" else notes[0])
+            continue
         value = shown(first.stack[first.changed]) if first.changed else ""
         if len(run) > 1:
             value += f"..{shown(last.stack[last.changed])}"

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from bisect_env.model.plan import Plan
+from bisect_env.model.plan import UNLISTED, Plan
 from bisect_env.model.report import Cause, Change, Effect, Finding
 from bisect_env.reports.evidence import Evidence, ranks
 from bisect_env.reports.text import series, shown, stopped
@@ -153,11 +153,18 @@ def co_changes(change: Change) -> str:
     return "with " + "; ".join([*([series(untold)] if untold else []), *change.details])
 
 
+def untried(change: Change, plan: Plan) -> str | None:
+    factor = plan.factor(change.factor)
+    if not factor.coarse or None in (change.passing, change.failing):
+        return None
+    return f"Releases of {factor.name} between {shown(change.passing)} and {shown(change.failing)} were not tried."
+
+
 def gaps(evidence: Evidence, change: Change) -> list[str]:
     """The values between the two that could not be tried, with why."""
     near = evidence.pair(change)[1].trial.stack
     by_reason: dict[str | None, list[str]] = {}
-    for value in change.untestable:
+    for value in (it for it in change.untestable if it != UNLISTED):
         by_reason.setdefault(evidence.why_untestable(change.factor, value, near), []).append(shown(value))
     return [
         stopped(f"{series(values, most=8)} {'is' if len(values) == 1 else 'are'} untestable{f': {why}' if why else ''}")

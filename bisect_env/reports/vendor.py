@@ -6,6 +6,7 @@ from pathlib import PurePath
 from urllib.parse import quote
 
 from bisect_env import catalog
+from bisect_env.model.package import MANAGERS
 from bisect_env.model.plan import DEVICE, SYSTEM, Plan
 from bisect_env.model.report import Change
 from bisect_env.model.source import GithubSource, GitSource
@@ -20,6 +21,7 @@ _GITHUB = "https://github.com/"
 _PROJECT = re.compile(r"(?:[\w+.-]+://(?:[^/@]*@)?|git@)github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", re.ASCII)
 _BUILD = "the probe's build"
 _MOST_CHANGES = 8
+_MOST_FACTORS = 40
 _MOST_HASHES = 16
 _LONGEST_MATRIX = 16_000  # an issue holds 65,536 characters
 
@@ -101,11 +103,20 @@ def surroundings(trial: Trial) -> dict[str, str]:
     kernel = f"{witness.module}@{witness.kernel}" if real else witness.kernel
     seen = {"GPU": witness.gpu, "kernel": kernel, "firmware": witness.firmware, "glibc": witness.glibc}
     return {
-        **{factor: _real(trial, factor) for factor in trial.stack},
+        **{factor: _real(trial, factor) for factor in trial.stack if not _is_unused_package(trial, factor)},
         **{f"{name} (loaded)": version for name, version in witness.system.items() if name not in trial.stack},
         **{f"{name} (seen)": value for name, value in seen.items() if value},
         **{f"{name} (reported)": value for name, value in trial.output.facts.items()},
     }
+
+
+def _is_unused_package(trial: Trial, factor: str) -> bool:
+    """Two environments may differ in hundreds."""
+    return (
+        len(trial.stack) > _MOST_FACTORS
+        and factor.partition(".")[0] in MANAGERS
+        and factor not in (trial.witness.used or ())
+    )
 
 
 def _hashes(evidence: Evidence, change: Change) -> list[Block]:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
+from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, PYTHON, Plan
 from bisect_env.model.source import GitSource
 from bisect_env.model.trial import BUILD, Library, Trial
 
@@ -31,7 +31,7 @@ def _entries(plan: Plan, trial: Trial) -> Iterator[_Entry]:
     def version(name: str) -> Hashable:
         """A layer from git is built in the image, and with no layer a component is the image's own."""
         fetched = name in layered and not isinstance(plan.value(stack, name).source, GitSource)
-        return stack.get(name), layered if name in layered else None, None if fetched else image
+        return stack.get(name), layered if name in layered else None, None if fetched else (image, stack.get(PYTHON))
 
     plain: list[tuple[str, Hashable, str | None]] = [
         ("the host", (), witness.host),
@@ -92,8 +92,11 @@ def flaw(plan: Plan, one: Trial, other: Trial) -> str | None:
     if all(unreached(plan, name, one, other) for name in changed):
         what = "left the build identical" if plan.factor(changed[0]).kind == "build" else "has equal layers there"
         return f"{changed[0]} {what}, so the change never reached the probe"
-    if _environment_differs(plan, changed, one, other) or IMAGE in changed:
-        return None  # either may rightly point the loader at another copy
+    if replaced := sorted(one.witness.replaced.keys() ^ other.witness.replaced.keys()):
+        versions = (one.witness.replaced | other.witness.replaced)[replaced[0]]
+        return f"only one value of {changed[0]} needs another {replaced[0]} than the probe's Python has ({versions})"
+    if _environment_differs(plan, changed, one, other) or IMAGE in changed or PYTHON in changed:
+        return None  # each may rightly point the loader at another copy
     for mine, theirs in _substitutes(one, other):
         if mine.owner == theirs.owner and mine.owner not in (*changed, BUILD):
             return f"trial {one.id} loaded {mine.path} and trial {other.id} loaded {theirs.path}, which has other bytes"
@@ -137,7 +140,7 @@ def co_changes(plan: Plan, factor: str, first: Trial, second: Trial) -> tuple[tu
     """What had to change with `factor` from the first trial to the second: as names, and in words."""
     changed = first.stack.differences(second.stack)
     old, new = first.witness, second.witness
-    moves = _moved_along(factor, first, second)
+    moves = _moved_along(factor, first, second) | _members(plan, factor, first, second)
     names = list(moves)
     words = [f"{name} {before or 'absent'} -> {after or 'absent'}" for name, (before, after) in moves.items()]
 
@@ -164,6 +167,14 @@ def _moved_along(factor: str, first: Trial, second: Trial) -> dict[str, tuple[st
         before, after = old.layers[name].parts, new.layers[name].parts
         moves |= {part: (before.get(part), after.get(part)) for part in {**before, **after} if part not in changed}
     return {name: pair for name, pair in moves.items() if pair[0] != pair[1]}
+
+
+def _members(plan: Plan, factor: str, first: Trial, second: Trial) -> dict[str, tuple[str | None, str | None]]:
+    """The packages that move as one with the package that names a factor."""
+    old, new = (
+        {it.name: it.version for it in plan.value(trial.stack, factor).packages[1:]} for trial in (first, second)
+    )
+    return {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
 
 
 def _new_sonames(owners: tuple[str, ...], first: Trial, second: Trial) -> list[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from bisect_env.judge.outcome import NO_DEVICE
+from bisect_env.search import remedy
 from bisect_env.search.between import passing_between
 from bisect_env.search.boundary import groups_of, locate, member, testable
 from bisect_env.search.bugs import Bug
@@ -40,6 +41,8 @@ class Deduction:
     swept: Point | None = None  # the stack from which every value was tried
     exhausted: bool = False  # questions were left open, since more trials would not answer them
     searches: dict[Bug | None, Explainer] = field(default_factory=dict)  # for each bug that was searched
+    shared_row: Point | None = None  # from the first cause's stack
+    cure: remedy.Cure | None = None
 
 
 def deduce(history: History) -> Deduction:
@@ -146,6 +149,7 @@ class _Deducer:
             return
         if ends.contrast:
             self._account_for(*ends.contrast)
+            self._conclude(*ends.contrast)
             return
         if mode == "full":
             self._single_changes(baseline, ends.failing)
@@ -161,7 +165,21 @@ class _Deducer:
         for end in (self._space.candidate, self._space.baseline):
             if deducer := self._about(end):
                 deducer._account_for(passing, end)
+        self._conclude(passing, self._space.candidate)
         self._closing_control()
+
+    def _conclude(self, passing: Point, failing: Point) -> None:
+        history, result = self._history, self.result
+        flips = [flip for flip in self.flips.values() if confidence(flip) >= SURE]
+        if result.questions or not flips or history.plan.environment is None:
+            return
+        if history.plan.mode != "quick":
+            row = result.shared_row = remedy.shared_row(history, flips, failing)
+            search = result.searches[flips[0].bug]
+            if row and not search.history.blocked(row):
+                search.noise_model.fails(row, flips[0].known)
+        if own := [flip for flip in flips if all(self._reach(step).holds(failing) for step in flip.steps)]:
+            result.cure = remedy.prove(history, self._noise_model, own, passing, failing)
 
     def _other_errors(self, base: Point, other: Point) -> None:
         """Both ends pass, so no error between them has a better claim to be the bug than another."""
@@ -244,12 +262,18 @@ class _Deducer:
             reaches, known = cause
             for step in (reach.step for reach in reversed(reaches)):
                 remainder = blend(point, step.passing, step.axes)
+                if self._history.plan.constraints:
+                    remainder = self._history.paths.with_needs(remainder, step.axes, step.passing, passing)
                 has_error = self._history.fails_otherwise(remainder) and not self._history.cannot_load(remainder)
                 if self._history.blocked(remainder) and not has_error:
-                    remainder = blend(point, passing, step.axes)
+                    remainder = self._without(point, step, passing)
                 waiting.append((remainder, known))
                 if has_error:  # which may hide another cause of this bug
-                    waiting.append((blend(point, passing, step.axes), known))
+                    waiting.append((self._without(point, step, passing), known))
+
+    def _without(self, point: Point, step: Step, passing: Point) -> Point:
+        """`point` with a step's factors as in `passing`, and with whatever requires that too."""
+        return self._history.paths.with_needs(blend(point, passing, step.axes), step.axes, passing)
 
     def _still_fails(self, passing: Point, remainder: Point, known: frozenset[Point]) -> bool:
         """Whether the bug remains once a cause is taken out. Another error that remains gets a search of its own."""

@@ -9,6 +9,7 @@ from bisect_env.search.history import History
 from bisect_env.search.space import apart
 
 _CONFIRMING = 5.5  # trials, as measured on steady faults
+_CONCLUDING = 4  # the shared row, and the proof of a remedy
 _PER_SWITCH = 3  # repeats made before leaving a kernel or host setting
 _PER_MEASUREMENT = 3  # trials that a metric takes for each that a steady fault does, reference runs included
 _PER_FLAKE = 1.4  # the same for a flaky fault, divided by its rate
@@ -38,7 +39,9 @@ def estimate(plan: Plan, probe: Probe) -> Estimate:
         for factor in plan.factors
     }
 
-    rows = 0 if plan.mode == "quick" else len(space.factors) - bool(differing)
+    rows = 0 if plan.mode == "quick" else max(len(space.factors) - len(space.shared) - bool(differing), 0)
+    if plan.environment and differing:
+        rows += _CONCLUDING
     if not differing:
         trials: float = history.runs + rows
     else:

@@ -12,6 +12,7 @@ from bisect_env.model.probe import Probe
 from bisect_env.model.trial import Trial
 from bisect_env.search.bugs import Bug, Ending, bug_of, failure_of, read, swallowing
 from bisect_env.search.comparable import Holdings
+from bisect_env.search.paths import Paths
 from bisect_env.search.space import Point, Space
 from bisect_env.search.statistics import runs_to_catch
 from bisect_env.search.turns import Result
@@ -55,6 +56,8 @@ class History:
         self.plan = plan
         self.probe = probe
         self.space = Space(plan)
+        self.paths = Paths(self.space)
+        self._used: dict[Point, tuple[str, ...]] = {}  # by the first trial of each end
         self.rarest = min(probe.flaky or 1.0, _UNDECLARED_FLAKE)
         self.runs = runs_to_catch(self.rarest)  # of each end, before no-difference
         self.patience = 4 * self.runs  # passes after which a stack's only failure is taken for a stray one
@@ -88,6 +91,7 @@ class History:
             return
         self.left_behind = tuple(self._written)
         point = self.space.point(trial.stack)
+        self._note_use(point, trial)
         first_output = self._expected is None and trial.output.stdout is not None and point == self.space.baseline
         if first_output and read(self.probe, trial, None).reason is None:
             self._expected = trial.output.stdout
@@ -96,6 +100,13 @@ class History:
         if self._swallowing and (harmless := self._swallowed_at_both_ends()) != self.harmless:
             self.harmless = harmless
             self._read_again()
+
+    def _note_use(self, point: Point, trial: Trial) -> None:
+        space = self.space
+        if trial.witness.used is not None and point in (space.baseline, space.candidate) and point not in self._used:
+            self._used[point] = trial.witness.used
+            used = {name for names in self._used.values() for name in names}
+            self.paths.put_last(axis for axis in space.shared if space.factors[axis].name not in used)
 
     def _read_again(self) -> None:
         earlier = self.endings

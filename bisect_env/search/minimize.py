@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, islice, pairwise, product
 
+from bisect_env.search import detours
 from bisect_env.search.boundary import LEAD, Boundary, locate
 from bisect_env.search.bugs import Bug
 from bisect_env.search.history import History
@@ -21,6 +22,7 @@ DOUBT = 0.02  # left in a whole cause when its search stops
 _ALONE = 0.03  # the doubt with which some changes are taken not to fail without a further one
 _MOST_MIXES = 48  # untestable ones, before the factors between two stacks are called tied
 _MOST_CONSIDERED = 2000
+_FEW = 16  # factors, among which mixes are simply tried
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,26 @@ class Explainer:
         if self.noise_model.doubts(failing):
             raise Open(failing)
         lead = self._shrink(passing, failing)
-        return lead and self.pin(lead, failing)
+        return lead and self.pin(self._by_releases(lead), failing)
+
+    def _by_releases(self, lead: Flip) -> Flip:
+        """Narrows a package whose releases require others to move too. Where they do not, `pin` does it."""
+        history, known = self.history, set(lead.known)
+        if len(lead.steps) > 1 or not history.plan.constraints:
+            return lead
+        step, seen = lead.steps[0], set()
+        if not history.blocked(floor := blend(lead.start, step.passing, step.axes)):
+            step = Step(floor, lead.start)
+        while step not in seen and (line := history.paths.releases(step.passing, step.failing)):
+            seen.add(step)
+            found = locate(history, self.noise_model, line, known)
+            if found.passing and found.failing:
+                found = self._narrow(found.passing, found.failing, known)
+            if not (found.passing and found.failing):
+                break
+            step = Step(found.passing, found.failing)
+            lead = replace(lead, start=step.failing, steps=(step,))
+        return lead
 
     def _shrink(self, passing: Point, failing: Point) -> Flip | None:
         """Each round finds one needed factor and puts it into `base`, until that fails by itself."""
@@ -74,28 +95,40 @@ class Explainer:
             if found.passing is None:
                 break
             steps.append(Step(found.passing, top))
-            base = blend(base, top, steps[-1].axes)
+            base = self.history.paths.with_needs(blend(base, top, steps[-1].axes), steps[-1].axes, top)
         return Flip(top, tuple(steps), frozenset(known)) if steps else None
 
     def _narrow(self, low: Point, high: Point, known: set[Point]) -> Boundary:
         """Two stacks between `low` and `high` that differ in one factor, or in as few as can be tested."""
         if len(apart(low, high)) == 1 and self.history.judged(low) and not self.noise_model.leans(low):
             return Boundary(low, high)
-        found = locate(self.history, self.noise_model, self._corners(low, high), known)
+        found = locate(self.history, self.noise_model, self._way(low, high), known)
         while found.passing and found.failing and len(apart(found.passing, found.failing)) > 1:
             known.update(found.beyond)
-            mix = self._testable_mix(found.passing, found.failing)
-            if mix is None:
+            closer = self._closer(found.passing, found.failing, known)
+            if closer is None:
                 break
-            way = [*self._corners(found.passing, mix), *self._corners(mix, found.failing)[1:]]
-            found = locate(self.history, self.noise_model, way, known)
+            found = closer
         return found
 
-    def _corners(self, low: Point, high: Point) -> list[Point]:
-        """From `low` to `high`, a whole factor at a time. Slow factors go last, so most of the way needs no switch."""
-        corners = [low]
-        for axis in sorted(apart(low, high), key=self.history.space.slow.__contains__):
-            corners.append(moved(corners[-1], axis, high[axis]))
+    def _closer(self, low: Point, high: Point, known: set[Point]) -> Boundary | None:
+        history = self.history
+        way = self._way(low, high)
+        if not all(map(history.blocked, way[1:-1])):
+            found = locate(history, self.noise_model, way, known)
+            if (found.passing, found.failing) != (low, high):
+                return found
+        mix = self._testable_mix(low, high)
+        if mix is None:
+            return None
+        way = [*history.paths.corners(low, mix), *history.paths.corners(mix, high)[1:]]
+        return locate(history, self.noise_model, way, known)
+
+    def _way(self, low: Point, high: Point) -> list[Point]:
+        history, axes = self.history, apart(low, high)
+        corners = history.paths.corners(low, high)
+        if len(axes) > _FEW or not history.space.shared.isdisjoint(axes):
+            return detours.around(history, self.noise_model, corners) or corners
         return corners
 
     def _testable_mix(self, low: Point, high: Point) -> Point | None:
@@ -104,7 +137,12 @@ class Explainer:
         def differs(one: Point, other: Point) -> bool:
             return not all(space.identical(axis, one[axis], other[axis]) for axis in apart(one, other))
 
-        considered = dict.fromkeys(islice(_mixes(low, high), _MOST_CONSIDERED))
+        # Packages have their releases tried later, in an order that their requirements give.
+        packages = space.are_packages(apart(low, high))
+        if packages and len(history.paths.corners(low, high)) == 2:
+            return None
+        found_by = islice(_subsets(low, high), _MOST_MIXES) if packages else _mixes(low, high)
+        considered = dict.fromkeys(islice(found_by, _MOST_CONSIDERED))
         mixes = [mix for mix in considered if differs(mix, low) and differs(mix, high)]
         usable = [mix for mix in mixes if not history.blocked(mix)]
         found = next((mix for mix in usable if history.judged(mix)), None)
@@ -207,6 +245,13 @@ def _line(low: Point, high: Point) -> list[Point]:
     return [moved(low, axis, position) for position in span(low[axis], high[axis])]
 
 
+def _subsets(low: Point, high: Point) -> Iterator[Point]:
+    """The stacks that have only the values of two, those nearest to either first."""
+    axes = apart(low, high)
+    sizes = sorted(range(1, len(axes)), key=lambda size: min(size, len(axes) - size))
+    return (blend(low, high, subset) for size in sizes for subset in combinations(axes, size))
+
+
 def _mixes(low: Point, high: Point) -> Iterator[Point]:
     """The stacks between two, those first that need no new value or are most likely to work."""
     axes = apart(low, high)
@@ -216,8 +261,7 @@ def _mixes(low: Point, high: Point) -> Iterator[Point]:
         placed = dict(zip(axes, positions, strict=True))
         return tuple(placed.get(axis, position) for axis, position in enumerate(low))
 
-    sizes = sorted(range(1, len(axes)), key=lambda size: min(size, len(axes) - size))
-    subsets = (blend(low, high, subset) for size in sizes for subset in combinations(axes, size))
+    subsets = _subsets(low, high)
     yield from islice(subsets, _MOST_MIXES * 2 // 3)
     # Releases of one age tend to work together, and so do a stack and its neighbours.
     longest = max(map(len, spans)) - 1

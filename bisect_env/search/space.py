@@ -1,11 +1,13 @@
 """A plan's stacks as points: one position for each factor that the search can move."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import compress
+from operator import ne
 
 from bisect_env.model.plan import Factor, Plan
 from bisect_env.model.stack import Stack
-
-Point = tuple[int, ...]
+from bisect_env.search.rules import Point as Point
+from bisect_env.search.rules import Rule, Rules
 
 
 def moved(point: Point, axis: int, position: int) -> Point:
@@ -22,7 +24,7 @@ def blend(point: Point, other: Point, axes: Iterable[int]) -> Point:
 
 def apart(one: Point, other: Point) -> tuple[int, ...]:
     """The axes on which two points differ."""
-    return tuple(axis for axis, (a, b) in enumerate(zip(one, other, strict=True)) if a != b)
+    return tuple(compress(range(len(one)), map(ne, one, other)))
 
 
 def span(start: int, stop: int) -> range:
@@ -39,6 +41,7 @@ class Space:
         self.axes = {factor.name: axis for axis, factor in enumerate(self.factors)}
         # Moving one of these means a boot, a rebind or a visit from the user, every time.
         self.slow = tuple(axis for axis, factor in enumerate(self.factors) if factor.kind in ("host", "kernel-driver"))
+        self.shared = frozenset(axis for axis, factor in enumerate(self.factors) if factor.shared)
         self.baseline = self.point(plan.baseline)
         self.candidate = self.point(plan.candidate)
         self._repeats: dict[int, bool] = {}
@@ -46,7 +49,8 @@ class Space:
         for factor in plan.factors:
             if factor.follows:
                 self._followers.setdefault(self.leader(factor).name, []).append(factor)
-        self._rules = [rule for rule in map(self._compile, plan.exclude) if rule is not None]
+        rules = [*map(self._compile, plan.exclude), *(self._compile(it.rule, it.by) for it in plan.constraints)]
+        self.rules = Rules([rule for rule in rules if rule is not None], [len(it.values) for it in self.factors])
 
     def point(self, stack: Stack) -> Point:
         return tuple(factor.position(stack[factor.name]) for factor in self.factors)
@@ -66,7 +70,10 @@ class Space:
         return self._followers.get(leader.name, [])
 
     def excluded(self, point: Point) -> bool:
-        return bool(self._rules) and any(all(point[axis] in at for axis, at in rule) for rule in self._rules)
+        return self.rules.forbid(point)
+
+    def are_packages(self, axes: Iterable[int]) -> bool:
+        return all(self.factors[axis].kind in ("package", "python") for axis in axes)
 
     def identical(self, axis: int, one: int, other: int) -> bool:
         """Whether two values are known, without trying them, to put the same bytes in a stack."""
@@ -85,7 +92,7 @@ class Space:
 
     def rows(self, start: Point, axes: Iterable[int]) -> Iterator[tuple[int, Point]]:
         """Each of `axes` changed alone: to its farthest value, and to the other end's where that is not the same."""
-        for axis in axes:
+        for axis in (axis for axis in axes if axis not in self.shared):
             at, last = start[axis], len(self.factors[axis].values) - 1
             ends = (self.baseline[axis], self.candidate[axis])
             targets = [0 if at > last - at else last, *(ends if at in ends else ())]
@@ -98,18 +105,19 @@ class Space:
         above = self.plan.factor(factor.follows)
         return factor.pinned[above.position(self._name_at(above, position))]
 
-    def _compile(self, rule: Mapping[str, tuple[str | None, ...]]) -> list[tuple[int, set[int]]] | None:
+    def _compile(self, rule: Mapping[str, tuple[str | None, ...]], by: str | None = None) -> Rule | None:
         """An `exclude` entry as positions on axes, or None when a held value keeps it from ever matching."""
-        compiled = []
+        compiled: dict[int, frozenset[int]] = {}
         for name, values in rule.items():
             factor = self.plan.factor(name)
             leader = self.leader(factor)
-            positions = {at for at in range(len(leader.values)) if self._name_at(factor, at) in values}
+            positions = frozenset(at for at in range(len(leader.values)) if self._name_at(factor, at) in values)
             if not positions:
                 return None
             if leader.free:
-                compiled.append((self.axes[leader.name], positions))
-        return compiled
+                axis = self.axes[leader.name]
+                compiled[axis] = positions & compiled.get(axis, positions)
+        return Rule(compiled, self.axes.get(by or ""))
 
 
 def _content(factor: Factor, name: str | None) -> Hashable:

@@ -86,7 +86,7 @@ def _solve(cache: Cache, channel: str | None, spec: str) -> list[_Record]:
     return cache.remember(("conda", channel, spec), ask, fresh_for=0 if local else math.inf)
 
 
-def _search(channel: str | None, name: str, patient: bool) -> list[_Record]:
+def search(channel: str | None, name: str, patient: bool) -> list[_Record]:
     answer, said = _ask(channel, "search", name, patient=patient)
     if not {"result", name} & answer.keys() and "not available from" not in said:
         raise Unreachable(f"conda cannot search for {name}: {said}")
@@ -95,7 +95,7 @@ def _search(channel: str | None, name: str, patient: bool) -> list[_Record]:
 
 
 def _lookup(channel: str | None, wanted: _Record, patient: bool) -> _Record:
-    for record in _search(channel, wanted["name"], patient):
+    for record in search(channel, wanted["name"], patient):
         if (record["version"], record["build"]) == (wanted["version"], wanted["build_string"]):
             return record
     raise MachineError(f"conda does not say where {wanted['name']} {wanted['version']} is", "Install micromamba.")
@@ -112,7 +112,7 @@ def _needed(records: list[_Record], name: str, leaves_out: Callable[[str], bool]
     return [by_name[name] for name in names]
 
 
-def _packages(cache: Cache, channel: str | None, records: list[_Record]) -> list[PackageFile]:
+def files_of(cache: Cache, channel: str | None, records: list[_Record]) -> list[PackageFile]:
     client = Client(cache, auth={host(channel): login(channel)} if channel and login(channel) else {})
     found = []
     for record in records:
@@ -127,7 +127,7 @@ def _packages(cache: Cache, channel: str | None, records: list[_Record]) -> list
 def python(cache: Cache, version: str) -> list[PackageFile]:
     """An interpreter that runs from any folder, in any image."""
     records = _solve(cache, _CHANNEL, f"python={version}")
-    return _packages(cache, None, _needed(records, "python", lambda name: name in _BASE or name.startswith("ld_impl")))
+    return files_of(cache, None, _needed(records, "python", lambda name: name in _BASE or name.startswith("ld_impl")))
 
 
 def install(objects: Objects, unpacked: Sequence[Unpacked], scratch: Path) -> Tree:
@@ -152,7 +152,7 @@ class Conda(Supplier[CondaSource]):
 
     def published(self, fresh: bool) -> list[str]:
         def ask(patient: bool) -> list[str]:
-            found = _search(self.source.channel, self.source.package, patient)
+            found = search(self.source.channel, self.source.package, patient)
             return sorted({record["version"] for record in found}, key=version_key)
 
         return self.cache.remember(("versions", self.source), ask, fresh_for=0 if fresh else FRESH_FOR)
@@ -162,7 +162,7 @@ class Conda(Supplier[CondaSource]):
         unwanted = (*_BASE, *(self.described.unneeded if self.described else ()))
         records = _solve(self.cache, channel, f"{name}=={request.version}")
         kept = _needed(records, name, lambda package: package in unwanted or request.leaves_out("conda", package))
-        return _packages(self.cache, channel, kept)
+        return files_of(self.cache, channel, kept)
 
     def contents(self, request: Request) -> Contents:
         unpacked = packages.obtain(self.cache, self.packages(request))

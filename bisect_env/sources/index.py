@@ -8,20 +8,21 @@ import re
 import sys
 import warnings
 import zipfile
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from packaging.tags import Tag
-from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 from requests.utils import get_netrc_auth
 
 from bisect_env import process
 from bisect_env.errors import InputError, MachineError
 from bisect_env.model.layer import Artifact
+from bisect_env.model.package import Indexes
 from bisect_env.redact import MASK, redact
 from bisect_env.sources.supplier import file_name
 from bisect_env.store import packages
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from pypi_simple import ProjectPage
 
 _ACCEPT = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
+_ENDINGS = (".whl", ".tar.gz", ".zip")
+_OTHER_SYSTEMS = re.compile(r"-(?:win|macosx|musllinux|ios|android|pyodide)[^-]*\.whl$")
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 
 
@@ -48,6 +51,8 @@ class NeedsDownload(MachineError):
 
 @dataclass(frozen=True)
 class Wheel:
+    """Or a source distribution, which has no tags."""
+
     file_name: str
     url: str
     sha256: str | None = None
@@ -58,7 +63,13 @@ class Wheel:
 
     @cached_property
     def _parsed(self) -> tuple[str, Version, Any, frozenset[Tag]]:
+        if self.is_source:
+            return *parse_sdist_filename(self.file_name), (), frozenset()
         return parse_wheel_filename(self.file_name)
+
+    @property
+    def is_source(self) -> bool:
+        return not self.file_name.endswith(".whl")
 
     @property
     def name(self) -> str:
@@ -81,7 +92,7 @@ def _wheels(page: "ProjectPage") -> list[Wheel]:
     """A link's text need not be its file's name."""
     return [
         Wheel(
-            it.filename if it.filename.endswith(".whl") else unquote(file_name(it.url)),
+            it.filename if it.filename.endswith(_ENDINGS) else unquote(file_name(it.url)),
             it.url,
             it.digests.get("sha256"),
             it.size,
@@ -93,6 +104,19 @@ def _wheels(page: "ProjectPage") -> list[Wheel]:
     ]
 
 
+def _unspaced(place: str) -> str:
+    return Path(place).as_uri() if place.startswith("/") else place
+
+
+def _row(wheel: Wheel) -> list[Any]:
+    return [getattr(wheel, name) for name in Wheel.__dataclass_fields__]
+
+
+def _is_release(wheel: Wheel, version: Version) -> bool:
+    """As to pip, 2.7.0 also stands for 2.7.0+cu128."""
+    return wheel.version == version or (not version.local and Version(wheel.version.public) == version)
+
+
 def _pip(*arguments: str) -> str:
     return process.run([sys.executable, "-m", "pip", *arguments], env={"COLUMNS": "1000"}, timeout=120).stdout
 
@@ -101,17 +125,36 @@ def _pip_variables() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if key.startswith("PIP_")}
 
 
+def _pip_settings() -> dict[str, str]:
+    listed = dict(line.split("=", 1) for line in _pip("config", "list").splitlines() if "=" in line)
+    return {
+        key.removeprefix(section): str(ast.literal_eval(value))
+        for section in ("global.", "install.", "download.", ":env:.")
+        for key, value in listed.items()
+        if key.startswith(section)
+    }
+
+
+def _default_index() -> str | None:
+    default = re.search(r"--index-url .*?\(default (\S+)\)", _pip("download", "--help"))
+    return default[1] if default else None
+
+
 def _belongs(wheel: Wheel, project: str) -> bool:
     try:
-        return wheel.name == project
+        return not _OTHER_SYSTEMS.search(wheel.file_name) and wheel.name == project
     except ValueError:
         return False
 
 
 class Index:
-    """`url` is the index that the matrix names for the package `project`, if it names one."""
+    """`url` is the index that the matrix names for the package `project`, if it names one.
 
-    def __init__(self, cache: Cache, url: str | None, project: str = "") -> None:
+    `options` are those of a requirements file.
+    """
+
+    def __init__(self, cache: Cache, url: str | None, project: str = "", options: Indexes | None = None) -> None:
+        self._options = options or Indexes()
         self._project = canonicalize_name(project)
         self._cache = cache
         self._url = url
@@ -119,13 +162,14 @@ class Index:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        listed = dict(line.split("=", 1) for line in _pip("config", "list").splitlines() if "=" in line)
-        return {
-            key.removeprefix(section): str(ast.literal_eval(value))
-            for section in ("global.", "install.", "download.", ":env:.")
-            for key, value in listed.items()
-            if key.startswith(section)
-        }
+        settings, given = dict(self._cache.once(_pip_settings)), self._options
+        for key, more in (
+            ("extra-index-url", given.extra),
+            ("find-links", given.links),
+            ("trusted-host", given.trusted),
+        ):
+            settings[key] = " ".join([*(_unspaced(it) for it in more), settings.get(key, "")])
+        return settings | ({"index-url": given.main} if given.main else {}) | ({"no-index": "1"} if given.off else {})
 
     @cached_property
     def _indexes(self) -> list[str]:
@@ -134,8 +178,7 @@ class Index:
         if self._settings.get("no-index", "0").lower() not in ("0", "no", "n", "false", "f", "off", ""):
             return named
         main = self._settings.get("index-url") or self._settings.get("pypi-url")
-        if not main and (default := re.search(r"--index-url .*?\(default (\S+)\)", _pip("download", "--help"))):
-            main = default[1]
+        main = main or self._cache.once(_default_index)
         return [*named, *filter(None, [main]), *self._settings.get("extra-index-url", "").split()]
 
     @cached_property
@@ -162,9 +205,7 @@ class Index:
             path = (path / "index.html" if (path / "index.html").exists() else path).absolute()
             if path.suffix in (".html", ".htm") and path.is_file():
                 return _wheels(ProjectPage.from_html("", path.read_bytes(), path.as_uri()))
-            return [
-                Wheel(file.name, file.as_uri()) for file in (sorted(path.glob("*.whl")) if path.is_dir() else [path])
-            ]
+            return [Wheel(file.name, file.as_uri()) for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
         url = re.sub(r"(?<=://)[^/]*@", "", url, count=1)
         response = self._client.get(url, _ACCEPT, patient)
         if response.status_code == 404:
@@ -230,28 +271,44 @@ class Index:
         if not self._url or project == self._project:
             return []
         answer = self._cache.remember(
-            ("wheels", None, project),
-            lambda patient: [astuple(wheel) for wheel in self._search_own(project, patient)],
+            ("files", None, project, self._options),
+            lambda patient: [_row(wheel) for wheel in self._search_own(project, patient)],
             fresh_for=0,
             context=_pip_variables(),
         )
-        found = [Wheel(*fields) for fields in answer]
+        found = [wheel for wheel in (Wheel(*fields) for fields in answer) if not wheel.is_source]
         shared = {wheel.sha256 for wheel in found if wheel.sha256} & {wheel.sha256 for wheel in self.wheels(name)}
         return found if shared or not self._logs_in(self._url) else []
 
     def wheels(self, name: str, fresh: bool = False) -> list[Wheel]:
+        return [wheel for wheel in self.files(name, fresh) if not wheel.is_source]
+
+    def _answer(self, project: str, fresh_for: float) -> list[Any]:
+        return self._cache.remember(
+            ("files", self._url, project, self._options),
+            lambda patient: [_row(wheel) for wheel in self._search(project, patient)],
+            fresh_for=fresh_for,
+            context=_pip_variables(),
+        )
+
+    def release(self, name: str, version: Version) -> list[Wheel]:
+        """The files of one release. They do not change, so an old answer that has them serves."""
+        project = canonicalize_name(name)
+        start = f"-{version.release[0]}"
+        for fresh_for in (math.inf, 0):
+            listed = (Wheel(*row) for row in self._answer(project, fresh_for) if start in row[0] or version.epoch)
+            found = [wheel for wheel in listed if _is_release(wheel, version)]
+            if found and not (fresh_for and any(local_path(wheel.url) for wheel in found)):
+                break
+        return found
+
+    def files(self, name: str, fresh: bool = False) -> list[Wheel]:
         project = canonicalize_name(name)
         if project in self._listed and not fresh:
             return self._listed[project]
 
         def listed(fresh_for: float) -> list[Wheel]:
-            answer = self._cache.remember(
-                ("wheels", self._url, project),
-                lambda patient: [astuple(wheel) for wheel in self._search(project, patient)],
-                fresh_for=fresh_for,
-                context=_pip_variables(),
-            )
-            return [Wheel(*fields) for fields in answer]
+            return [Wheel(*row) for row in self._answer(project, fresh_for)]
 
         found = listed(0 if fresh else FRESH_FOR)
         # A folder of wheels costs nothing to list again, and is where people put the one that they have just built.
@@ -267,7 +324,7 @@ class Index:
         """The cache keeps no secret, so an address that had one is asked for again."""
         if MASK not in wheel.url:
             return wheel.url
-        listings = (partial(self.wheels, fresh=True), self.elsewhere)
+        listings = (partial(self.files, fresh=True), self.elsewhere)
         same = (other for listing in listings for other in listing(wheel.name) if other.file_name == wheel.file_name)
         return next(same, wheel).url
 

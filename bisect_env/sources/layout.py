@@ -186,15 +186,13 @@ class _Layout:
     def layer(self, component: str) -> Layer:
         needed = self._with_needs(self._own_files())
         asked = filter(None, (self._header(path).glibc for path in needed))
-        published = (package.tree for package in self._contents.packages if package.artifact.url)
-        fetched = {file.sha256 for tree in published for file in regular(tree).values()}
         return Layer(
             component=component,
             version=self._contents.version,
             digest=digest(self.tree),
             folder=Path(),
             artifacts=self._contents.artifacts,
-            rewritten=tuple(path for path, file in regular(self.tree).items() if file.sha256 not in fetched),
+            rewritten=_rewritten(self._contents, self.tree),
             parts=self._parts(component),
             own=self.own,
             optional=self._described.optional if self._described else (),
@@ -207,6 +205,30 @@ class _Layout:
             drivers={name: paths for name in self._known.interfaces if (paths := self._drivers(name))},
             env=self._env(),
         )
+
+
+def _rewritten(contents: Contents, tree: Tree) -> tuple[str, ...]:
+    published = (package.tree for package in contents.packages if package.artifact.url)
+    fetched = {file.sha256 for listed in published for file in regular(listed).values()}
+    return tuple(path for path, file in regular(tree).items() if file.sha256 not in fetched)
+
+
+def plain(name: str, contents: Contents) -> tuple[Layer, Tree]:
+    """A package as it is. Its links may lead to the files of others, which lie beside it only in an environment."""
+    tree = settle(contents.tree, name)
+    present = folders(tree)
+    loose = {
+        path: target
+        for path, target in contents.tree.items()
+        if isinstance(target, str)
+        and not posixpath.normpath(posixpath.join(dirname(path), target)).startswith(("/", ".."))
+    }
+    in_the_way = tree.keys() | loose.keys()
+    tree |= {
+        at: to for at, to in loose.items() if at not in tree and at not in present and not folders([at]) & in_the_way
+    }
+    rewritten = _rewritten(contents, tree)
+    return Layer(name, contents.version, digest(tree), Path(), artifacts=contents.artifacts, rewritten=rewritten), tree
 
 
 def describe(

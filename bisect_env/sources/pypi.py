@@ -16,7 +16,7 @@ from bisect_env.model.description import Descriptions
 from bisect_env.model.plan import Value
 from bisect_env.model.source import PypiSource
 from bisect_env.redact import redact
-from bisect_env.sources import conda, resolver, wheels
+from bisect_env.sources import conda, uv, wheel_tags, wheels
 from bisect_env.sources.index import Index, Wheel
 from bisect_env.sources.supplier import Contents, Request, Supplier, merged
 from bisect_env.store import packages
@@ -38,6 +38,7 @@ class Pypi(Supplier[PypiSource]):
     def __init__(self, known: Descriptions, cache: Cache, component: str, source: PypiSource) -> None:
         super().__init__(known, cache, component, source)
         self._index = Index(cache, source.index, source.package.partition("[")[0].strip())
+        self._best: dict[str, dict[Version, tuple[int, Wheel]]] = {}
 
     def __str__(self) -> str:
         return f"the Linux wheels of {self.source.package}" + redact(
@@ -59,8 +60,11 @@ class Pypi(Supplier[PypiSource]):
 
     def _wheels(self, name: str, fresh: bool = False) -> dict[Version, tuple[int, Wheel]]:
         """For each version, the first Python that it has a wheel for, and that wheel."""
-        listed = self._index.wheels(name, fresh)
-        return {v: (minor, wheel) for minor in reversed(_PYTHONS) for v, wheel in resolver.best(listed, minor).items()}
+        if fresh or name not in self._best:
+            listed = self._index.wheels(name, fresh)
+            found = ((minor, wheel_tags.best(listed, minor)) for minor in reversed(_PYTHONS))
+            self._best[name] = {version: (minor, wheel) for minor, best in found for version, wheel in best.items()}
+        return self._best[name]
 
     def published(self, fresh: bool) -> list[str]:
         return [str(version) for version in sorted(self._wheels(self._requirement.name, fresh))]
@@ -106,10 +110,10 @@ class Pypi(Supplier[PypiSource]):
             if found is None:
                 raise self.unknown(request.version)
             failure = None
-            for minor in (m for m in _PYTHONS if version in resolver.best(self._index.wheels(name), m)):
+            for minor in (m for m in _PYTHONS if version in wheel_tags.best(self._index.wheels(name), m)):
                 try:
-                    chosen = resolver.resolve(
-                        self._index, self._roots(request.version), minor,
+                    chosen = uv.resolve(
+                        self.cache, self._index, self._roots(request.version), minor,
                         lambda package: request.leaves_out("pypi", package), may_download,
                     )  # fmt: skip
                 except Untestable as error:

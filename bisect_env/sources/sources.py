@@ -23,12 +23,13 @@ from bisect_env.sources.github import Github
 from bisect_env.sources.image import ImageSupplier
 from bisect_env.sources.path import LocalPath
 from bisect_env.sources.pypi import Pypi
-from bisect_env.sources.supplier import Builder, Request, Supplier, plain_name
+from bisect_env.sources.supplier import Builder, Contents, Request, Supplier, plain_name
 from bisect_env.sources.url import Url
 from bisect_env.store import manifest
 from bisect_env.store.cache import Cache, disk_errors
 from bisect_env.store.manifest import Manifest
 from bisect_env.store.objects import is_laid_out
+from bisect_env.store.tree import Tree
 from bisect_env.versions import bare, version_key
 
 _FORMAT = 1  # of manifests, and of the rules that make them
@@ -62,8 +63,8 @@ class Sources:
 
     def __init__(self, known: Descriptions, cache: Path, on_event: OnEvent = ignore) -> None:
         self.known = known
-        self._cache = Cache(cache, on_event)
-        self.each = self._cache.each
+        self.cache = Cache(cache, on_event)
+        self.each = self.cache.each
         self._suppliers: dict[tuple[str, Source], Supplier[Any]] = {}
         self._checked: dict[Path, Manifest] = {}
         self._given: dict[Path, Manifest] = {}  # by the layer's folder
@@ -77,10 +78,10 @@ class Sources:
 
     def close(self) -> None:
         """Also ends the work that other threads have in hand."""
-        self._cache.close()
+        self.cache.close()
 
     def _disk(self) -> AbstractContextManager[None]:
-        return disk_errors(self._cache.root)
+        return disk_errors(self.cache.root)
 
     def _described(self, component: str) -> Component:
         if component not in self.known.components:
@@ -94,7 +95,7 @@ class Sources:
         source = source or self._described(component).origin(bare(version).lower()).source
         with self._guard:
             if (component, source) not in self._suppliers:
-                self._suppliers[component, source] = _SUPPLIERS[source.kind](self.known, self._cache, component, source)
+                self._suppliers[component, source] = _SUPPLIERS[source.kind](self.known, self.cache, component, source)
             return self._suppliers[component, source]
 
     def _series(self, component: str, series: str | None, fresh: bool = False) -> list[Value]:
@@ -135,7 +136,7 @@ class Sources:
     def absent(self, component: str, source: ImageSource) -> Value:
         """An empty layer, for a component that an image lacks. With no layer a virtual GPU would stand in for it."""
         with self._disk():
-            return ImageSupplier(self.known, self._cache, component, source).absent()
+            return ImageSupplier(self.known, self.cache, component, source).absent()
 
     def between(self, component: str, source: Source | None, first: str, last: str) -> list[Value]:
         """The values of an inclusive range."""
@@ -221,7 +222,7 @@ class Sources:
         value, rules = request.value, (_FORMAT, self.known.components.get(component))
         key = files.digest(rules, component, value.source, request.version, value.digest)[:32]
         built_in = request.builder.identity if request.builder and isinstance(value.source, GitSource) else None
-        return self._cache.record(manifest.KIND, f"{key}-{files.digest(sorted(request.without), built_in)[:16]}")
+        return self.cache.record(manifest.KIND, f"{key}-{files.digest(sorted(request.without), built_in)[:16]}")
 
     def has(self, component: str, value: Value, without: frozenset[str] = frozenset()) -> bool:
         """Whether `layer` needs no download or build."""
@@ -245,54 +246,73 @@ class Sources:
         request = self._request(component, value, without, builder)
         supplier = self._supplier(component, value.source, request.version)
         record = self._record(component, request)
+
+        def make() -> tuple[Contents, Layer, Tree]:
+            contents = supplier.contents(request)
+            return contents, *layout.describe(self.known, self.cache.objects, component, contents, request.without)
+
+        return self._kept(record, f"{component} {value.name}", make)
+
+    def has_plain(self, key: object) -> bool:
+        return self.cache.record(manifest.KIND, files.digest(_FORMAT, key)[:32]).exists()
+
+    def plain(self, name: str, key: object, contents: Callable[[], Contents]) -> Layer:
+        """A layer with no wiring, for a package that is linked into an environment. `key` stands for its files."""
+
+        def make() -> tuple[Contents, Layer, Tree]:
+            made = contents()
+            return made, *layout.plain(name, made)
+
+        return self._kept(self.cache.record(manifest.KIND, files.digest(_FORMAT, key)[:32]), name, make)
+
+    def _kept(self, record: Path, what: str, make: Callable[[], tuple[Contents, Layer, Tree]]) -> Layer:
         if (found := self._checked.get(record)) and found.layer.folder.is_dir():
             return found.layer
-        with self._disk(), self._cache.lock(record.stem):
-            found = manifest.read(self._cache.folder, record)
+        with self._disk(), self.cache.lock(record.stem):
+            found = manifest.read(self.cache.folder, record)
             if found and not self._lay_out(found):
-                self._cache.on_event(Notice(f"The cached {component} {value.name} is damaged, so it is fetched again."))
+                self.cache.on_event(Notice(f"The cached {what} is damaged, so it is fetched again."))
                 found = None
-            found = found or self._make(supplier, request, record)
+            found = found or self._make(what, make, record)
             with suppress(OSError):
                 record.touch()
             self._checked[record] = self._given[found.layer.folder] = found
             return found.layer
 
-    def _make(self, supplier: Supplier[Any], request: Request, record: Path) -> Manifest:
+    def _make(self, what: str, make: Callable[[], tuple[Contents, Layer, Tree]], record: Path) -> Manifest:
         if failure := (sealed.read(record) or {}).get("failure"):
             raise Untestable(*failure)
         try:
-            contents = supplier.contents(request)
+            contents, layer, tree = make()
         except BuildFailed as error:
-            self._cache.write(record, {"failure": [error.message, error.tip]})
+            self.cache.write(record, {"failure": [error.message, error.tip]})
             raise
-        layer, tree = layout.describe(self.known, self._cache.objects, supplier.component, contents, request.without)
-        self._cache.write(record, manifest.to_json(layer, tree, [package.key for package in contents.packages]))
-        made = manifest.read(self._cache.folder, record)
+        self.cache.write(record, manifest.to_json(layer, tree, [package.key for package in contents.packages]))
+        made = manifest.read(self.cache.folder, record)
         if made is None or not self._lay_out(made):
-            raise MachineError(f"the cache {self._cache.root} changed while {supplier.component} was unpacked into it")
+            raise MachineError(f"the cache {self.cache.root} changed while {what} was unpacked into it")
         return made
 
     def _lay_out(self, found: Manifest) -> bool:
         """See to it that the layer's folder is whole. False if the files for that are gone or damaged."""
         folder = found.layer.folder
-        with self._cache.lock(folder.name):
+        with self.cache.lock(folder.name):
             if is_laid_out(folder, found.tree):
                 return True
-            with self._cache.scratch() as scratch:
+            with self.cache.scratch() as scratch:
                 with suppress(FileNotFoundError):
                     folder.replace(scratch / "damaged")
-                if not self._cache.objects.has(found.tree):
+                if not self.cache.objects.has(found.tree):
                     return False
-                self._cache.objects.lay_out(found.tree, scratch / "new")
+                self.cache.objects.lay_out(found.tree, scratch / "new")
                 (scratch / "new").replace(folder)
             return True
 
     def forget(self, layer: Layer) -> None:
         """Drop a layer whose bytes were seen to be wrong, so that it is made anew when it is next asked for."""
-        with self._disk(), self._cache.lock(layer.folder.name), self._cache.scratch() as scratch:
+        with self._disk(), self.cache.lock(layer.folder.name), self.cache.scratch() as scratch:
             if layer.folder in self._given:
-                self._cache.objects.drop_damaged(self._given[layer.folder].tree)
+                self.cache.objects.drop_damaged(self._given[layer.folder].tree)
             # Other layers may share the damaged file.
             self._checked.clear()
             with suppress(FileNotFoundError):

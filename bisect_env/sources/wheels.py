@@ -13,7 +13,7 @@ _ENTRY_POINT = re.compile(r"([\w.]+)\s*:\s*([\w.]+)(\s*\[.*\])?")
 _SHEBANG = b"#!/usr/bin/env python3"
 
 
-def _scripts(objects: Objects, entry_points: File, scratch: Path) -> Tree:
+def scripts_of(objects: Objects, entry_points: File, scratch: Path) -> Tree:
     parser = configparser.ConfigParser(delimiters=("=",), interpolation=None, strict=False)
     parser.optionxform = str  # type: ignore[assignment,method-assign]
     with suppress(configparser.Error):
@@ -27,8 +27,11 @@ def _scripts(objects: Objects, entry_points: File, scratch: Path) -> Tree:
     return scripts
 
 
-def install(objects: Objects, wheel: Tree, site: str, scratch: Path) -> Tree:
-    """A wheel's files under the prefix; `site` is the folder for Python's packages."""
+def install(objects: Objects, wheel: Tree, site: str, scratch: Path, *, labelled: bool = False) -> Tree:
+    """A wheel's files under the prefix; `site` is the folder for Python's packages.
+
+    If it holds no Python, it keeps its metadata only when `labelled`.
+    """
     homes = {"data": "", "scripts": "bin/", "headers": "include/", "purelib": f"{site}/", "platlib": f"{site}/"}
     tree: Tree = {}
     metadata: Tree = {}
@@ -40,8 +43,8 @@ def install(objects: Objects, wheel: Tree, site: str, scratch: Path) -> Tree:
         if re.match(r"[^/]+\.dist-info/", path):
             metadata[f"{site}/{path}"] = entry
             if path.endswith(".dist-info/entry_points.txt") and isinstance(entry, File):
-                tree |= _scripts(objects, entry, scratch)
+                tree |= scripts_of(objects, entry, scratch)
         else:
             tree[homes[data[1]] + data[2] if data else f"{site}/{path}"] = entry
     # A wheel with no Python in it is only a way to ship files, and its label must not make equal files differ.
-    return tree | metadata if any(path.startswith(f"{site}/") for path in tree) else tree
+    return tree | metadata if labelled or any(path.startswith(f"{site}/") for path in tree) else tree

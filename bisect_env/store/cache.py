@@ -86,6 +86,8 @@ class Cache:
         self._batch = threading.local()
         self._answers: dict[str, Any] = {}  # those that this process has had from their source, secrets and all
         self._failures: dict[str, Unreachable] = {}
+        self._once: dict[object, Any] = {}
+        self._once_guard = threading.Lock()
         with disk_errors(root):
             descriptor = cache_layout.open_lock(root)
             self._release = weakref.finalize(self, _end, descriptor, self._closed, self._in_hand)
@@ -177,6 +179,13 @@ class Cache:
                         files.remove(folder)
                     finally:
                         os.close(descriptor)
+
+    def once(self, ask: Callable[[], _T]) -> _T:
+        """What `ask` gives, asked once for all threads. It is not written down, so it may hold secrets."""
+        with self._once_guard:
+            if ask not in self._once:
+                self._once[ask] = ask()
+            return cast(_T, self._once[ask])
 
     def record(self, kind: str, key: str) -> Path:
         return self.folder / "records" / kind / f"{key}.json"

@@ -46,9 +46,10 @@ def is_intact(path: Path, file: File, thorough: bool = False) -> bool:
 
 
 def is_laid_out(folder: Path, tree: Tree) -> bool:
-    """Whether a folder holds the tree, and nothing else."""
+    """Whether a folder holds the tree, and nothing else but the bytecode that was compiled for it."""
     found = 0
     for parent, names, leaves in os.walk(folder):
+        compiled = parent.endswith("/__pycache__")
         for path in (Path(parent, name) for name in (*names, *leaves)):
             entry = tree.get(str(path)[len(str(folder)) + 1 :])
             if isinstance(entry, File):
@@ -57,7 +58,7 @@ def is_laid_out(folder: Path, tree: Tree) -> bool:
             elif path.is_symlink():
                 if str(path.readlink()) != entry:
                     return False
-            elif entry is not None or not path.is_dir():
+            elif entry is not None or not (path.is_dir() or (compiled and path.suffix == ".pyc")):
                 return False
             found += entry is not None
     return found == len(tree) and folder.is_dir()

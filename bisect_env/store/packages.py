@@ -72,7 +72,7 @@ def _obtain(cache: Cache, package: PackageFile) -> Unpacked:
         if found := stored(cache, package):
             return found
         with cache.scratch() as scratch:
-            path, artifact = _checked(cache, package, scratch / "download")
+            path, artifact = checked(cache, package, scratch / "download")
             try:
                 tree = Unpacker(cache.objects, scratch, artifact.file_name).archive(path, artifact.file_name)
             except InputError as error:
@@ -84,7 +84,7 @@ def _obtain(cache: Cache, package: PackageFile) -> Unpacked:
         return Unpacked(artifact, tree, package.key)
 
 
-def _checked(cache: Cache, package: PackageFile, target: Path) -> tuple[Path, Artifact]:
+def checked(cache: Cache, package: PackageFile, target: Path) -> tuple[Path, Artifact]:
     """The package's file, once it has been seen to be the one that its source describes."""
     expected = package.artifact
     for _ in range(2):

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bisect_env import catalog
+from bisect_env.compare import pins
+from bisect_env.compare.between import Compared
 from bisect_env.matrix.spec import Matrix
-from bisect_env.model.grid import GridCell, Remedy
+from bisect_env.model.grid import GridCell
 from bisect_env.model.plan import IMAGE, Mode
-from bisect_env.model.report import Finding, Judged, Report
+from bisect_env.model.report import Finding, Judged, Pin, Remedy, Report
 from bisect_env.model.stack import Stack
-from bisect_env.validate import pins
 from bisect_env.validate.matrices import Matrices
 
-Investigate = Callable[[Matrix, Mode, str], Report]  # with a few words on what the matrix is for
+# With a few words on what the matrix is for.
+Investigate = Callable[[Matrix, Mode, str, Compared | None], Report]
 
 _RAREST = 0.05
 
@@ -23,17 +25,18 @@ def explain(cell: GridCell, matrices: Matrices, investigate: Investigate) -> Gri
     assert first
     matrices = _as_flaky_as_seen(matrices, cell)
     # Lifting moves files to other paths. If that changes what an image does, the search has explained something else,
-    # and only the variables can be taken apart from the rest.
+    # and only the packages and variables can be taken apart from the rest.
     for components in dict.fromkeys((pair.components, ())):
-        if not (components or pair.variables):
+        matrix, compared = matrices.taken_apart(components)
+        if not (components or pair.variables or compared):
             break
-        report = investigate(matrices.taken_apart(components), "full", "looking for the cause")
+        report = investigate(matrix, "full", "looking for the cause", compared)
         found = report.probes[0]
         same_bug = found.bug == first.bug or report.plan.probes[0].metric is not None
         if (found.baseline, found.candidate) == (first.baseline, first.candidate) and same_bug:
             explained = replace(cell, report=report)
             return explained if IMAGE in explained.causes else replace(explained, reason=None)
-        what = " and ".join(components) or "the variables"
+        what = " and ".join(components) or "the packages and variables"
         reason = f"The cause may be anything in the images, since they behave otherwise with {what} taken out of them."
         cell = replace(cell, reason=cell.reason or reason)
     return cell
@@ -46,13 +49,16 @@ def remedy(cell: GridCell, matrices: Matrices, investigate: Investigate) -> Grid
     followers = {factor.name for factor in factors if factor.follows}
     if not (held := [factor for factor in _to_hold_back(cell.report.probes[0]) if factor not in followers]):
         return cell
+    if any(cell.report.plan.factor(name).kind == "package" for name in held):
+        return replace(cell, remedy=cell.report.probes[0].remedy)
     matrices, baseline = _as_flaky_as_seen(matrices, cell), cell.report.plan.baseline
 
     def tried(factors: Sequence[str]) -> Remedy:
         proof = investigate(
-            matrices.held_back(factors), "quick", f"proving the next image with {' and '.join(factors)} held back"
+            matrices.held_back(factors), "quick", f"proving the next image with {' and '.join(factors)} held back", None
         )
-        return Remedy(tuple(pins.pin(matrices.pair, factor, baseline[factor]) for factor in factors), *_proof(proof))
+        found = (Pin(factor, baseline[factor], pins.lines(matrices.pair, factor)) for factor in factors)
+        return Remedy(tuple(found), *_proof(proof))
 
     alone = tried(held)
     more = [name for name in _kin(held, matrices.pair.components) if name in baseline]

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bisect_env.compare import images, variables
+from bisect_env.compare import between, images, variables
+from bisect_env.compare.between import Compared
 from bisect_env.compare.pair import ImagePair
 from bisect_env.matrix import dump
 from bisect_env.matrix.spec import FactorSpec, Matrix
@@ -22,9 +23,12 @@ class Matrices:
     def as_they_are(self) -> Matrix:
         return self._completed(images.separated(self.pair, (), ()))
 
-    def taken_apart(self, components: Sequence[str]) -> Matrix:
-        """With all of the pair's components, these are the factors that `diff --matrix` prints."""
-        return self._completed(images.separated(self.pair, components, self.pair.variables))
+    def taken_apart(self, components: Sequence[str]) -> tuple[Matrix, Compared | None]:
+        """With all of the pair's components, this is `between`. Also gives the packages and files, if any differ."""
+        compared = between.of_images(self.pair, components)
+        if not compared.changes.factors:
+            return self._completed(compared.others), None
+        return self._completed(replace(compared.others, between=tuple(it.name for it in self.pair.sides))), compared
 
     def held_back(self, names: Collection[str]) -> Matrix:
         """The candidate is the next image as it is, but for these factors, which it has from the current one."""
@@ -43,6 +47,12 @@ class Matrices:
         values = (replace(it, env={**it.env, **more}) for it, more in zip(image.values, self.extra, strict=True))
         factors = (replace(image, values=tuple(values)), *others, FactorSpec.listing(DEVICE, DEVICE, self.device))
         matrix = replace(
-            self.given, name="validate", factors=factors, baseline={}, candidate={}, exclude=separated.exclude
+            self.given,
+            name="validate",
+            factors=factors,
+            baseline={},
+            candidate={},
+            exclude=separated.exclude,
+            between=separated.between,
         )
         return replace(matrix, text=dump(variables.shown(matrix)))

@@ -11,6 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from bisect_env import cache_layout, catalog, devices, files, investigation, journal, plan
+from bisect_env.compare import image_changes
+from bisect_env.compare.between import Compared
 from bisect_env.compare.pair import ImagePair
 from bisect_env.errors import Error, MachineError
 from bisect_env.journal.key import keyed
@@ -67,7 +69,7 @@ def validate(
         title=" + ".join(gpu.name for gpu in device.gpus),
         cannot_show=device.cannot_show,
         image_ids=tuple(side.id for side in pair.sides),
-        changes=pair.changes,
+        changes=image_changes.listed(pair),
     )
     if starts.result != "unchanged":
         row = replace(row, cells=(GridCell(host.name, device.name, START, starts.result, reason=starts.reason),))
@@ -99,9 +101,9 @@ def _probed(
             pair, device.name, replace(given, probes=suite.default(pair, device)), suite.search_folders(pair)
         )
 
-    def investigate(matrix: Matrix, mode: Mode, purpose: str) -> Report:
+    def investigate(matrix: Matrix, mode: Mode, purpose: str, compared: Compared | None) -> Report:
         on_event(Notice(f"{device.name}, {matrix.probes[0].fields['name']}: {purpose}."))
-        resolved = plan.resolve(matrix, mode=mode, cache=cache, on_event=on_event)
+        resolved = plan.resolve(matrix, mode=mode, cache=cache, on_event=on_event, compared=compared)
         return _investigate(replace(resolved, host=host.id, notes=(), end_names=_END_NAMES), folder, cache, on_event)
 
     found = []
@@ -135,7 +137,7 @@ def _unset(given: Matrix) -> list[str]:
 
 def _filled(cell: GridCell, made: Matrices, investigate: cells.Investigate, *, virtual: bool) -> GridCell:
     try:
-        compared = investigate(made.as_they_are(), "quick", "comparing the images as they are")
+        compared = investigate(made.as_they_are(), "quick", "comparing the images as they are", None)
         cell = result.of(cell, compared, virtual=virtual)
         if cell.result in ("regression", "fix"):
             cell = cells.explain(cell, made, investigate)

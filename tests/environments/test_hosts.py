@@ -112,7 +112,7 @@ def test_a_file_that_is_no_snapshot_is_refused_with_the_reason(program, tmp_path
 
 
 def test_a_missing_snapshot_or_environment_is_bad_input(program):
-    assert "cannot read the snapshot" in program("diff", STORED, "gone.json", code=2).stderr
+    assert "there is no file or folder gone.json" in program("diff", STORED, "gone.json", code=2).stderr
     assert "is no Python environment" in program("snapshot", "--python", "gone", code=2).stderr
 
 

@@ -46,6 +46,8 @@ def error_of_python(tmp_path, source, *arguments):
         ("broken in v2.0.2rc1", "broken in v1.26"),
         ("broken in 2.5.0+cu121", "broken in 2.6.0.dev20250101"),
         ("bad block 3fa9c1d2", "bad block 00417722"),
+        ("AttributeError: Use `float64`.. Did you mean: 'float16'?", "AttributeError: Use `float64`."),
+        ("NameError: no 'io'. Did you mean: 'id'? Or did you forget to import 'io'?", "NameError: no 'io'"),
     ],
 )
 def test_what_varies_for_one_bug_is_set_aside(one, other):

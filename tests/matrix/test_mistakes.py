@@ -73,7 +73,7 @@ def test_limits_are_stated(tmp_path):
     laughs = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
     assert "limit of 500,000 entries" in refusal(laughs)
     assert "limit of 32 levels" in refusal("a: " + "[" * 100_000)
-    assert "limit of 256 factors" in refusal("factors:\n" + "".join(f"  env.A{n}: 1\n" for n in range(257)) + PROBES)
+    assert "limit of 5000 factors" in refusal("factors:\n" + "".join(f"  env.A{n}: 1\n" for n in range(5001)) + PROBES)
     assert "limit of 10,000 values" in refusal(f"factors: {{env.A: {list(range(10_001))}}}\n{PROBES}")
     (tmp_path / "m.yaml").write_text("#" * (matrix.MAX_BYTES + 1))
     with pytest.raises(InputError, match="limit of 4 MiB"):

@@ -35,14 +35,22 @@ def test_compile_says_what_the_stack_lacks(trial, bare_image):
 
 @pytest.mark.parametrize(("left", "code"), [("int8_t", 0), ("uint8_t", 1)])
 def test_the_tiles_reference_catches_a_product_with_the_wrong_sign(tmp_path, left, code):
-    """No device here executes joint_matrix, so the host plays the kernel."""
+    """Few devices execute joint_matrix, so the host plays the kernel."""
     source = Path(__file__).with_name("host_tile.cpp")
     subprocess.run(["g++", "-std=c++17", f"-I{PROGRAMS}", f"-DLEFT={left}", source, "-o", tmp_path / "a"], check=True)
     assert subprocess.run([tmp_path / "a"]).returncode == code
 
 
+def test_joint_matrix_runs_on_a_cpu_only_if_that_has_matrix_hardware(trial):
+    result = trial("joint-matrix", cpu())
+    if "ext_intel_matrix = yes" in result.observation.stdout + result.observation.stderr:
+        assert "amx_int8" in Path("/proc/cpuinfo").read_text()
+        assert "the product is right" in said(result, 0)
+    else:
+        assert "this device has no matrix hardware" in said(result, 125)
+
+
 def test_joint_matrix_is_untestable_where_it_cannot_be_tried(trial, sid_image):
-    assert "this device has no matrix hardware" in said(trial("joint-matrix", cpu()), 125)
     no_driver = trial("joint-matrix", {"device": "virtual:b70", "libsycl": NEW})
     assert "add the factor compute-runtime" in said(no_driver, 125)
     alchemist = trial("joint-matrix", driver(sid_image, "a770") | {"libsycl": NEW})

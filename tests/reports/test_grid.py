@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bisect_env.model.grid import Grid, GridCell, GridRow, Pin, Remedy
+from bisect_env.model.grid import Grid, GridCell, GridRow
+from bisect_env.model.report import Pin, Remedy
 from bisect_env.reports import FORMATS, grid
 from tests.reports import samples
 from tests.reports.readers import Page, markdown_page

@@ -8,12 +8,14 @@ from bisect_env import catalog
 from bisect_env.attribution import attribute
 from bisect_env.judge.output import read_output
 from bisect_env.model.launch import Observation
+from bisect_env.model.package import Constraint, Environment
 from bisect_env.model.plan import Factor, Plan, Value
 from bisect_env.model.probe import Metric, Probe
 from bisect_env.model.report import Finding
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Obstacle, Trial, Witness
 from bisect_env.search import Done, Search
+from bisect_env.search.space import Space
 
 PROBE = Probe("probe", "true")
 TIMED = replace(PROBE, metric=Metric(time="wall"))
@@ -151,3 +153,28 @@ def bursts(seed, length, gap, otherwise=lambda at: False):
 def raises(error):
     """How a Python program ends."""
     return Observation(exit_code=1, stderr=f'Traceback (most recent call last):\n  File "p.py", line 1\n{error}\n')
+
+
+def upgrade(count, requirements, seed, releases=2):
+    """A plan of `count` changed packages in shuffled order. A new release may need a new one of a package below it,
+    an old one may cap it, and one requirement in thirty is exact."""
+    source = random.Random(seed)
+    names = [f"pip.p{number}" for number in range(count)]
+    values = tuple(Value(str(number)) for number in range(releases))
+    old, new = ("0",), tuple(value.name for value in values[1:])
+    constraints = []
+    for number in range(requirements):
+        needed, needing = (names[it] for it in sorted(source.sample(range(count), 2)))
+        constraints.append(Constraint({needing: new, needed: old}, needing, f"{needing} needs a newer {needed}"))
+        if number % 30 == 29:
+            constraints.append(Constraint({needing: old, needed: new}, needing, f"{needing} needs the old {needed}"))
+    source.shuffle(names)
+    factors = [Factor(name, "package", values, shared=True) for name in names]
+    return plan_of(factors, environment=Environment(), constraints=tuple(constraints))
+
+
+def movable(plan, seed):
+    """A package that some allowed stack can change alone."""
+    space = Space(plan)
+    moves = space.rules.order(space.baseline, space.candidate, range(len(space.factors)))
+    return space.factors[random.Random(seed).choice([move for move in moves if len(move) == 1])[0]].name

@@ -32,6 +32,9 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
 
+    def do_HEAD(self):
+        self.send_error(405)
+
     def do_GET(self):
         site = self.server.site
         path = unquote(urlsplit(self.path).path).replace("/./", "/")

@@ -110,7 +110,7 @@ def test_the_wheels_chosen_are_those_that_pip_chooses(store, links):
 
 
 def test_a_version_whose_dependencies_cannot_be_had_is_untestable(store, links):
-    with pytest.raises(Untestable, match="needs helper>9"):
+    with pytest.raises(Untestable, match="depends on helper>9"):
         made.get(store, "app", APP, "2.0")
 
 

@@ -64,20 +64,17 @@ def test_what_was_not_compared_does_not_pass(flagged, validate, run):
 
 
 @pytest.mark.slow
-def test_an_unknown_cause_is_not_pinned_on_a_bystander(images, validate, tmp_path, program):
+def test_a_file_with_the_same_size_and_time_in_both_is_named_and_no_bystander(images, validate, tmp_path):
     current, next = (
         igc_image(images, tmp_path / limit, SYSTEM, version, 0, files={"/etc/limit": limit}, env={"RELEASE": limit})
         for version, limit in (("2.10.1", "1"), ("2.11.7", "2"))
     )
     probes = [{"name": "p", "run": f"{APP} && grep -q 1 /etc/limit"}, {"name": "absent", "run": "exit 125"}]
-    cell, absent = validate(current, next, "--out", "out", probes=probes, code=1)["cells"]
-    assert changes(cell["report"]) == [("image", current, next)]
+    cell, absent = validate(current, next, probes=probes, code=1)["cells"]
+    assert changes(cell["report"]) == [("file./etc/limit", current, next)]
     assert cell["report"]["factors"]["igc"] == cell["report"]["factors"]["env.RELEASE"] == "cleared"
-    assert cell["remedy"] is None
+    assert cell["remedy"]["proved"]
     assert absent["result"] == "not-tested"  # and 1 beat 3
-    text = (tmp_path / "out" / "report.txt").read_text()
-    assert "it lies in the rest of the image" in text
-    assert "- /etc/limit: differs" in text
 
 
 def test_a_component_is_swapped_under_an_rpath_and_pinned_for_apt(images, validate, tmp_path):
@@ -104,7 +101,7 @@ def test_a_fault_in_a_library_that_a_component_links_is_not_laid_to_the_componen
         return images.make(root)
 
     cell = only(validate(image("2.10.1", 0), image("2.11.7", 1), probes=[APP], code=1))
-    assert [factor for factor, *_ in changes(cell["report"])] == ["image"]
+    assert [factor for factor, *_ in changes(cell["report"])] == [f"file.{SYSTEM}/libhelper.so.1"]
 
 
 @pytest.mark.slow
@@ -117,11 +114,15 @@ def test_a_search_path_is_a_factor_where_it_means_the_same_in_both_images(images
 
 
 @pytest.mark.slow
-def test_a_variable_that_only_follows_a_moved_file_is_not_blamed(images, validate):
+def test_a_variable_that_only_follows_a_moved_file_is_not_blamed(images, validate, tmp_path):
     current = images.make(env={"CONFIG": "/etc/old.conf"}, files={"/etc/old.conf": "good"})
     next = images.make(env={"CONFIG": "/etc/new.conf"}, files={"/etc/new.conf": "bad"})
-    cell = only(validate(current, next, probes=['grep -q good "$CONFIG" || exit 1'], code=1))
+    cell = only(validate(current, next, "--out", "out", probes=['grep -q good "$CONFIG" || exit 1'], code=1))
     assert changes(cell["report"]) == [("image", current, next)]
+    assert cell["remedy"] is None
+    text = (tmp_path / "out" / "report.txt").read_text()
+    assert "it lies in the rest of the image" in text
+    assert "- /etc/old.conf: removed" in text
 
 
 @pytest.mark.slow

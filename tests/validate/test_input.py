@@ -10,9 +10,10 @@ import pytest
 
 from bisect_env import matrix
 from bisect_env.errors import InputError
-from bisect_env.model.grid import Grid, GridCell, GridRow, Remedy
+from bisect_env.model.grid import Grid, GridCell, GridRow
 from bisect_env.model.launch import Observation
 from bisect_env.model.output import OutputMatches
+from bisect_env.model.report import Remedy
 from bisect_env.validate import address, job, waivers
 from tests.reports import samples
 

@@ -3,8 +3,12 @@
 import pytest
 
 from bisect_env.prepare import build_inputs
+from bisect_env.prepare.workspace import Workspace
 from tests import project
 from tests.witness.test_files import put
+
+# In a shared cache, another test's run can take the workspace whose paths a build holds.
+pytestmark = pytest.mark.usefixtures("empty_cache")
 
 MAIN = '#include "code.h"\nint main(void) { return CODE; }'
 
@@ -138,3 +142,11 @@ def test_a_run_knows_when_what_its_builds_read_has_changed(tmp_path, session):
         header(tmp_path, 1)
         assert build_inputs.changed_since(folder) == str(tmp_path / "include/code.h")
         assert "include/code.h, which the build reads, changed" in one({"build.N": "1"}).obstacle.reason
+
+
+def test_a_file_saved_just_before_a_build_is_older_than_its_start(tmp_path, empty_cache):
+    with Workspace(empty_cache) as workspace:
+        for _ in range(20):
+            (tmp_path / "code.h").write_text("saved")
+            workspace.renew_scratch()
+            assert (tmp_path / "code.h").stat().st_ctime_ns < workspace.next_tick()

@@ -20,9 +20,13 @@ _OUTSIDE = "bisect-env-writes-"
 
 
 class Isolation(ExitStack):
-    def __init__(self, folder: Path, stage: Path, cache: Path) -> None:
-        """`folder` is the user's. The mirrors lie in `stage`, which is the run's own."""
+    def __init__(self, folder: Path, stage: Path, cache: Path, also: Sequence[Path] = ()) -> None:
+        """`folder` is the user's. The mirrors lie in `stage`, which is the run's own.
+
+        What a trial writes in the folders `also` is thrown away, where it runs in a namespace.
+        """
         super().__init__()
+        self.also = [path.resolve() for path in also]
         self.folder = folder.resolve()
         self.stage = stage
         self.cache = cache.resolve()
@@ -41,7 +45,7 @@ class Isolation(ExitStack):
         """Make `mirrors` ready, unless this trial has used them already. Inner ones come after outer ones."""
         built = {name: self._built / name for name, _ in files.walk(self._built)} if self._built else {}
         for mirror in reversed(mirrors):
-            names = [] if mirror.shm else [name for name in built if name.startswith(mirror.prefix)]
+            names = [] if mirror.shm or mirror.aside else [name for name in built if name.startswith(mirror.prefix)]
             share = {name.removeprefix(mirror.prefix): built.pop(name) for name in names}
             if mirror not in self._in_use:
                 self._in_use.append(mirror)
@@ -71,7 +75,8 @@ class Isolation(ExitStack):
     def _empty(self, keeper: "_Keeper") -> None:
         while self._in_use:
             mirror = self._in_use.pop()
-            mirror.empty(keeper.from_shm if mirror.shm else keeper.from_folder)
+            taker = _Keeper(None, None, 0) if mirror.aside else keeper
+            mirror.empty(taker.from_shm if mirror.shm else taker.from_folder)
 
 
 def is_outside(name: str) -> bool:

@@ -43,9 +43,9 @@ def _children(folder: Path, prefix: str) -> list[os.DirEntry[str]]:
     return []
 
 
-def survey(folder: Path, leave_out: Collection[str] = ()) -> Listing:
+def survey(folder: Path, leave_out: Collection[str] = (), most: int | None = None) -> Listing:
     """The nearest entries: a home folder can hold millions."""
-    return dict(islice(entries(folder, leave_out), _SURVEYED))
+    return dict(islice(entries(folder, leave_out), most or _SURVEYED))
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:

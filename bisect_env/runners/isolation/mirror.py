@@ -28,6 +28,7 @@ class Mirror:
     shm: bool = False  # that folder is /dev/shm
     owner: tuple[int, int] | None = None  # who is given the copies, if not the user
     mode: int = 0o777
+    aside: bool = False  # that folder is neither the working folder nor /dev/shm, and nothing written to it is kept
     _held: dict[str, tuple[tuple[int, ...], os.stat_result]] = field(default_factory=dict)  # source's stamp, and copy
 
     def fill(self, built: dict[str, Path]) -> None:

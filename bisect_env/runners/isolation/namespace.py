@@ -17,6 +17,7 @@ SHM = Path("/dev/shm")
 Step = tuple[str, object, object]  # as enter.c lists them
 _COPIED_FILE, _COPIED_IN_ALL = 16 * 2**20, 128 * 2**20
 _MOUNTS = 1_000
+_GLANCE = 3_000  # entries of a home folder or an environment, among which sockets are looked for
 # Without `volatile`, the end of each trial waits until the whole disk is written. Only root may use the first set.
 _OPTIONS = (("volatile", "redirect_dir=on"), ("volatile", "userxattr"), ())
 
@@ -28,11 +29,14 @@ class Cover:
     folder is split: its subfolders are covered one by one, its small files copied and its large ones shown read-only.
     """
 
-    def __init__(self, folder: Path, stage: Path, shared: list[Path], *, shm: bool = False) -> None:
+    def __init__(
+        self, folder: Path, stage: Path, shared: list[Path], *, shm: bool = False, aside: bool = False
+    ) -> None:
         """`shared` are paths that stay as they are, if they lie in the folder."""
         self.folder = folder
         self._stage = stage
         self._shm = shm
+        self._aside = aside
         self._shared = [path for path in shared if folder in path.parents]
         self._points = listing.mount_points(folder)
         self._overlays: list[Mirror] = []
@@ -45,7 +49,9 @@ class Cover:
         for name in ("view", "empty"):
             (stage / name).mkdir(parents=True, exist_ok=True)
         if shm or self._points:
-            self._top = Mirror(stage / "top", folder, self._copied, self._blank, shm=shm, mode=_mode(folder))
+            self._top = Mirror(
+                stage / "top", folder, self._copied, self._blank, shm=shm, mode=_mode(folder), aside=aside
+            )
             self._split(folder)
         else:
             self._overlay(folder)
@@ -75,13 +81,15 @@ class Cover:
         yield "move", view, self.folder
 
     def _overlay(self, folder: Path) -> None:
-        found = listing.survey(folder, set(map(str, self._shared)))
+        found = listing.survey(folder, set(map(str, self._shared)), _GLANCE if self._aside else None)
         self._shared += [folder / name for name, status in found.items() if listing.is_special(status)][:_MOUNTS]
         self._hidden += listing.kept_writes(folder, found)
         prefix = "" if folder == self.folder else f"{folder.relative_to(self.folder)}/"
         path = self._stage / str(len(self._overlays))
         self._overlays.append(
-            Mirror(path, folder, _of_others(folder, found), (), prefix, self._shm, mode=_mode(folder))
+            Mirror(
+                path, folder, _of_others(folder, found), (), prefix, self._shm, mode=_mode(folder), aside=self._aside
+            )
         )
 
     def _split(self, folder: Path) -> None:
@@ -139,9 +147,26 @@ def find(isolation: Isolation) -> Namespace | None:
         if cover.too_many_mounts:
             return None
         for options in _OPTIONS:
-            if _works(isolation, candidate := Namespace(program, [cover, *shm], options)):
-                return candidate
+            if _works(isolation, Namespace(program, [cover, *shm], options)):
+                return Namespace(program, _with_others(isolation, program, [cover, *shm], options), options)
     return None
+
+
+def _with_others(isolation: Isolation, program: Path, covers: list[Cover], options: tuple[str, ...]) -> list[Cover]:
+    """With each further folder that can be covered. The Python of the system is no one user's, and stays as it is."""
+    for folder in sorted(isolation.also):
+        covered = any(folder.is_relative_to(it.folder) for it in covers)
+        if covered or not os.access(folder, os.W_OK) or str(folder) in ("/", "/usr", "/usr/local", "/tmp"):
+            continue
+        for parent in (it for it in (tempfile.gettempdir(), "/var/tmp") if os.access(it, os.W_OK)):
+            stage = isolation.outside(parent).resolve()
+            cover = Cover(
+                folder, stage, [isolation.cache, isolation.stage.resolve().parent, isolation.folder], aside=True
+            )
+            if not cover.too_many_mounts and _works(isolation, Namespace(program, [*covers, cover], options)):
+                covers = [*covers, cover]
+                break
+    return covers
 
 
 def _stages(isolation: Isolation) -> Iterator[Path]:

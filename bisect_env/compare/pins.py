@@ -1,21 +1,22 @@
 """The lines of a Dockerfile that keep a factor as the current image has it."""
 
 import json
-import shlex
 from collections.abc import Iterator, Sequence
 
+from bisect_env.attribution.pins import install
+from bisect_env.compare.image_packages import as_package
 from bisect_env.compare.pair import ImagePair
 from bisect_env.environments import masked_value
 from bisect_env.installed import Package
-from bisect_env.model.grid import Pin
+from bisect_env.model.package import Environment
 from bisect_env.redact import MASK
 
 _MOST_COPIES = 12
 
 
-def pin(pair: ImagePair, factor: str, value: str | None) -> Pin:
+def lines(pair: ImagePair, factor: str) -> tuple[str, ...]:
     kind, _, variable = factor.partition(".")
-    return Pin(factor, value, tuple(_variable(pair, variable) if kind == "env" else _component(pair, factor)))
+    return tuple(_variable(pair, variable) if kind == "env" else _component(pair, factor))
 
 
 def _variable(pair: ImagePair, name: str) -> Iterator[str]:
@@ -41,28 +42,11 @@ def _component(pair: ImagePair, name: str) -> Iterator[str]:
         groups: dict[tuple[str, str], list[Package]] = {}
         for package in moved or old.values():
             groups.setdefault((package.manager, package.prefix), []).append(package)
-        yield from (f"RUN {_command(pair, packages, again=not moved)}" for packages in groups.values())
+        yield from (f"RUN {_command(packages, again=not moved)}" for packages in groups.values())
 
 
-def _command(pair: ImagePair, packages: Sequence[Package], *, again: bool) -> str:
-    manager, prefix = packages[0].manager, packages[0].prefix
-
-    def pinned(separator: str) -> str:
-        return shlex.join(f"{package.name}{separator}{package.version}" for package in packages)
-
-    names = shlex.join(package.name for package in packages)
-    if manager == "pip":
-        own = f"{prefix}/bin/pip"
-        program = shlex.quote(own) if pair.next.parts.file(own) and prefix not in ("/usr", "/usr/local") else "pip"
-        return f"{program} install{' --force-reinstall' * again} {pinned('==')}"
-    if manager == "conda":
-        return f"conda install --yes --prefix {shlex.quote(prefix)}{' --force-reinstall' * again} {pinned('=')}"
-    if manager == "dpkg":
-        install = f"apt-get install --yes {'--reinstall' if again else '--allow-downgrades'} {pinned('=')}"
-        return f"apt-get update && {install} && apt-mark hold {names}"
-    if manager == "rpm":
-        return f"dnf {'reinstall' if again else 'install'} --assumeyes {pinned('-')} && dnf versionlock add {names}"
-    return f"pacman -U --noconfirm {' '.join(f'{it.name}-{it.version}-*.pkg.tar.zst' for it in packages)}"
+def _command(packages: Sequence[Package], *, again: bool) -> str:
+    return install([as_package(package, "") for package in packages], Environment(), again=again)
 
 
 def _copies(pair: ImagePair, name: str) -> Iterator[str]:
