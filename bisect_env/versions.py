@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 _PRE_RELEASE = re.compile(r"(?<=\d)[-._~]?(?=(?:rc|alpha|beta|pre|dev)(?![a-z])|[ab]\d+$)", re.IGNORECASE)
+LATEST = "latest"  # stands for the newest release
 VersionKey = tuple[tuple[tuple[int, ...], int], ...]
 
 

@@ -7,6 +7,7 @@ import csv
 import os
 import re
 import tomllib
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bisect_env import files
 from bisect_env.errors import InputError
-from bisect_env.model.description import Descriptions
+from bisect_env.model.description import Descriptions, Origin
 
 OWN_FOLDER = "BISECT_ENV_CATALOG"  # names a folder with further files
 _LARGEST = 2**22
@@ -59,7 +60,7 @@ def _joined(earlier: Any, later: Any) -> Any:
 def _vendor(path: Path) -> dict[str, Any]:
     """A file's data in the shape of `Descriptions`."""
     data = tomllib.loads(files.read_text(path, _LARGEST, "file of the catalog"))
-    shared = data.pop("every_component", {})
+    shared = {"vendor": path.stem, **data.pop("every_component", {})}
     components = data.get("components", {}).items()
     data["components"] = {name: _component(name, shared | entry, path.parent) for name, entry in components}
     if gpus := data.get("gpus"):
@@ -68,16 +69,19 @@ def _vendor(path: Path) -> dict[str, Any]:
 
 
 def _component(name: str, entry: dict[str, Any], folder: Path) -> dict[str, Any]:
-    entry["origins"] = [_origin(source) for source in entry.pop("sources")]
+    entry["origins"] = [origin for source in entry.pop("sources") for origin in _origins(source)]
     if "tags" in entry:
         rows = _table(folder / entry["tags"])
         entry["tags"] = {row[name]: {key: pin for key, pin in row.items() if pin and key != name} for row in rows}
     return {"name": name, **entry}
 
 
-def _origin(entry: dict[str, Any]) -> dict[str, Any]:
-    (kind,) = entry.keys() - {"versions", "series"}
-    return {"source": {"kind": kind, **entry.pop(kind)}, **entry}
+def _origins(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    """One, or one for each of its `suites`. Old releases are what is wanted, so a mirror that lags may serve."""
+    suites = [{"suite": suite, "allow_expired": True} for suite in entry.pop("suites", ())]
+    (kind,) = entry.keys() - {field.name for field in fields(Origin)}
+    source = {"kind": kind, **entry.pop(kind)}
+    return [{"source": source | suite, **entry} for suite in suites or [{}]]
 
 
 def _gpu(vendor_id: str, row: dict[str, str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bisect_env import catalog
 from bisect_env.model.description import GpuModel
 
-_MARKETING = re.compile(r"^(intel|arc|pro|datacenter|gpu)+")
+_MARKETING = re.compile(r"^(intel|arc|pro|datacenter|gpu|amd|radeon)+")
 _PCI_ID = re.compile(r"0x(?P<short>[0-9a-f]{1,4})|(?:(?P<vendor>[0-9a-f]{4}):)?(?P<id>[0-9a-f]{4})")
 
 
@@ -15,7 +15,7 @@ def _plain(name: str) -> str:
 
 
 def gpu(name_or_pci_id: str) -> GpuModel | None:
-    """The GPU meant by `b70`, `Arc Pro B70`, `0xe223` or `8086:e223`, in any letter case."""
+    """The GPU meant by `b70`, `Arc Pro B70`, `RX 580`, `0xe223` or `8086:e223`, in any letter case."""
     known, wanted = catalog.load(), _plain(name_or_pci_id)
     for model in known.gpus:
         if wanted in map(_plain, (model.name, *model.aliases, model.title)):

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from bisect_env import catalog, devices, elf, engine, installed, native
+from bisect_env.devices import vendors
+from bisect_env.devices.kernel import driver_versions
 from bisect_env.doctor import prerequisites
 from bisect_env.errors import MachineError
 from bisect_env.model.device import Gpu
@@ -19,7 +21,7 @@ _GIB = 2**30
 _ROOM_NEEDED = 1 * _GIB  # one libsycl release
 _ROOM_WANTED = 10 * _GIB  # a search through libsycl with a driver stack and a SYCL compiler
 _SMALL_BAR = 2**28
-_LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "ZE_ENABLE_ALT_DRIVERS")
+_LOADER_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "ZE_ENABLE_ALT_DRIVERS", "VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ def _gpus(gpus: list[Gpu]) -> Iterator[Check]:
             yield _warning("node", trouble)
         elif gpu.render_node:
             yield Check("node", "ok", f"this user can open {gpu.render_node}")
+    limits = {error.message: error for gpu in gpus for error in devices.limits(gpu)}
+    yield from (_warning("driver", error) for error in limits.values())
     if len(gpus) > 1:
         remedy = f"Name one in each matrix, as in `device: {gpus[-1].address}`."
         yield Check("GPU", "warning", f"there are {len(gpus)} GPUs for `device: auto` to choose from", remedy)
@@ -107,10 +111,12 @@ def _gpus(gpus: list[Gpu]) -> Iterator[Check]:
 
 def _described(gpu: Gpu) -> Check:
     bar = gpu.bar_size and f"BAR {gpu.bar_size // 2**20} MiB"
-    details = (gpu.pci_id, f"driver {gpu.driver}" if gpu.driver else "no driver", gpu.render_node, bar, gpu.firmware)
+    driver = " ".join(("driver", gpu.driver, *driver_versions([gpu]).values())) if gpu.driver else "no driver"
+    details = (gpu.pci_id, driver, gpu.render_node, bar, gpu.firmware)
     finding = f"{gpu.address} {gpu.name} ({', '.join(detail for detail in details if detail)})"
     model = catalog.load().gpu_model(gpu.pci_id, gpu.vendor_id)
-    if model and model.discrete and gpu.bar_size and gpu.bar_size <= _SMALL_BAR:
+    needs_large_bar = model and model.discrete and vendors.backend(gpu.vendor_id).needs_large_bar
+    if needs_large_bar and gpu.bar_size and gpu.bar_size <= _SMALL_BAR:
         remedy = "Turn on Resizable BAR and Above 4G Decoding in the firmware's set-up."
         return Check("GPU", "warning", f"{finding} has a small BAR, which compute-runtime may refuse", remedy)
     return Check("GPU", "ok", finding)

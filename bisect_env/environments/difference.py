@@ -99,6 +99,16 @@ def _machine(machine: Machine, with_dpctl: bool) -> dict[str, str | None]:
     return {name: ", ".join(values) or None for name, values in facts.items()} | machine.parameters
 
 
+def _machine_changes(first: Machine, second: Machine) -> list[Difference]:
+    with_dpctl = None not in (first.sycl_devices, second.sycl_devices)
+    found = list(_changed("machine", _machine(first, with_dpctl), _machine(second, with_dpctl)))
+    if first.drivers is None or second.drivers is None:
+        return found
+    drivers = list(_changed("machine", first.drivers, second.drivers))
+    told = {(it.a, it.b) for it in drivers}  # a module has the version of its driver
+    return drivers + [it for it in found if (it.a, it.b) not in told]
+
+
 def _packages(a: Installation, b: Installation, told: tuple[set[str], set[str]]) -> Iterator[Difference]:
     # A package whose copy loads on one side and is hidden on the other is still compared as a package.
     gone = (told[0] & told[1]) | (told[0] - b.packages.keys()) | (told[1] - a.packages.keys())
@@ -148,8 +158,7 @@ def differences(first: Snapshot, second: Snapshot) -> tuple[Difference, ...]:
     components = [one for name in catalog.load().components if (one := _component(a, b, name))]
     found = [*components, *_changed("env", a.env, b.env), *_start_changes(first, second)]
     if first.machine and second.machine:
-        with_dpctl = None not in (first.machine.sycl_devices, second.machine.sycl_devices)
-        found += _changed("machine", _machine(first.machine, with_dpctl), _machine(second.machine, with_dpctl))
+        found += _machine_changes(first.machine, second.machine)
     told = {difference.name for difference in components}
     if first.python and second.python:
         found += _changed("system", {"python": first.python.version}, {"python": second.python.version})

@@ -16,7 +16,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from bisect_env import catalog, devices, engine, files, installed, process
-from bisect_env.devices.kernel import observe
+from bisect_env.devices.kernel import driver_versions, observe
 from bisect_env.environments import anonymous
 from bisect_env.environments.snapshot_schema import SNAPSHOT
 from bisect_env.errors import InputError, MachineError
@@ -59,6 +59,7 @@ class Machine:
     gpus: tuple[Gpu, ...] = ()
     parameters: dict[str, str] = field(default_factory=dict)  # of the kernel driver
     sycl_devices: tuple[SyclDevice, ...] | None = None  # None without a dpctl that answers
+    drivers: dict[str, str] | None = None  # the versions of those like NVIDIA's; None in snapshots that did not ask
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ def of_host(python: Path | None = None) -> Snapshot:
     patterns = [*known.recorded, *(pattern for switch, pattern in known.recorded_with.items() if switch in found.env)]
     relevant = {name: value for name, value in sorted(found.env.items()) if re.fullmatch(any_of(patterns), name)}
     gpus = tuple(devices.discover())
-    machine = Machine(os.uname().release, gpus, _parameters(gpus), _sycl_devices(found))
+    machine = Machine(os.uname().release, gpus, _parameters(gpus), _sycl_devices(found), driver_versions(gpus))
     snapshot = Snapshot(kind="python" if python else "host", machine=machine, installed=replace(found, env=relevant))
     return _anonymous(replace(snapshot, python=_python(found, python)), this_host=True)
 

@@ -5,7 +5,9 @@ from bisect_env.stored import GPU, ByName, Record
 SNAPSHOT = Record(
     "format kind image image_id machine start python installed",
     machine=Record(
-        "kernel gpus parameters sycl_devices", gpus=GPU, sycl_devices=Record("backend type name driver aspects")
+        "kernel gpus parameters sycl_devices drivers",
+        gpus=GPU,
+        sycl_devices=Record("backend type name driver aspects"),
     ),
     python=Record("version prefix"),
     start=Record("entry_point command user working_folder architecture"),

@@ -9,7 +9,7 @@ from bisect_env.errors import MachineError
 from bisect_env.export import saving
 from bisect_env.model.events import OnEvent
 from bisect_env.model.launch import HOST
-from bisect_env.model.plan import IMAGE, Image, Plan
+from bisect_env.model.plan import GLIBC, IMAGE, Image, Plan
 from bisect_env.model.trial import Trial
 from bisect_env.prepare import images
 from bisect_env.public_images import image_for_glibc
@@ -56,7 +56,7 @@ def find(client: Any, plan: Plan, trial: Trial, instead: str | None, cache: Path
     name, image = str(value.name), value.image
     if instead or image.id == HOST:
         # Whatever ran on the host loads under a glibc as new as the host's.
-        name = instead or image_for_glibc(trial.witness.glibc or "2.0")
+        name = instead or image_for_glibc(trial.witness.glibc or trial.stack.get(GLIBC) or "2.0")
         image = Image(name)
         try:
             image = engine.inspect(client, name) if client else image

@@ -115,7 +115,7 @@ def _value(factor: Factor, value: Value, folder: str | None, *, exact: bool) -> 
     elif exact and name and source:
         name = value.version or name
     known = catalog.load().components.get(factor.name)
-    if known and source == known.origin(name or "").source:
+    if known and not known.has_builders and source == known.origin(name or "").source:
         source = None
     env = {} if value.env == {factor.variable: value.name} else value.env
     return ValueSpec(name, source=source and _within_the_reproducer(source), env=env)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bisect_env.errors import InputError
 from bisect_env.model.description import Descriptions
-from bisect_env.model.device import Device
+from bisect_env.model.device import NVIDIA_DRIVER, Device
 from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, Factor, Plan, Value
 
 
@@ -27,7 +27,7 @@ def releases(plan: Plan) -> list[str]:
 
 
 def settings(plan: Plan) -> list[Factor]:
-    """The `host.NAME` factors."""
+    """The `host.NAME` factors, of which nvidia-driver is one."""
     return [factor for factor in plan.factors if factor.kind == "host"]
 
 
@@ -69,7 +69,7 @@ def notes(plan: Plan) -> list[str]:
     if releases(plan):
         said.append("kernel-driver has no source, so the run pauses (exit 5) when you have to boot another release.")
     for factor in settings(plan):
-        if not factor.check:
+        if not factor.check and factor.name != NVIDIA_DRIVER:
             raise InputError(f"{factor.name} has no check", "Give it a `check` command that prints its present value.")
         said.append(f"The run pauses (exit 5) when you have to change {factor.name}.")
     return said

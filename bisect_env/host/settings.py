@@ -3,13 +3,16 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from bisect_env import files, journal, native, process
 from bisect_env.devices import sysroot
+from bisect_env.devices.kernel import driver_versions
+from bisect_env.devices.nvidia import driver as nvidia_driver
 from bisect_env.errors import MachineError
 from bisect_env.host import needs, pci
+from bisect_env.model.device import NVIDIA_DRIVER
 from bisect_env.model.events import Notice, OnEvent
 from bisect_env.model.launch import HOST
 from bisect_env.model.plan import IMAGE, Factor, Plan
@@ -22,14 +25,30 @@ _OWN_TO_ENTRY = re.compile(r"(BOOT_IMAGE|initrd|init|systemd\.machine_id)=.*")
 
 
 def running_release(plan: Plan) -> str | None:
-    """Which of the plan's releases runs. `6.17` names 6.17.8-1-amd64, but only the closest name counts."""
-    running = os.uname().release
-    fitting = (name for name in needs.releases(plan) if re.fullmatch(rf"{re.escape(name)}([^0-9A-Za-z].*)?", running))
+    """Which of the plan's releases runs."""
+    return _closest(needs.releases(plan), os.uname().release)
+
+
+def _closest(names: Iterable[str], version: str) -> str | None:
+    """`6.17` names 6.17.8-1-amd64, but only the closest name counts."""
+    fitting = (name for name in names if re.fullmatch(rf"{re.escape(name)}([^0-9A-Za-z].*)?", version))
     return max(fitting, key=len, default=None)
+
+
+def chore(factor: Factor, wanted: str | None, printed: str) -> str | None:
+    """What the user has to do for a `host.NAME` factor to have the value `wanted`, given what its check printed."""
+    if factor.name != NVIDIA_DRIVER:
+        said = f"set {factor.name} to {wanted or 'nothing'} (its check prints '{printed[:200]}')"
+        return None if printed == (wanted or "") else said
+    present = _closest(filter(None, (value.name for value in factor.values)), printed) or printed
+    said = f"set {factor.name} to {wanted or 'nothing'} ({printed[:200] or 'none'} is loaded)"
+    return None if present == (wanted or "") else said
 
 
 def check(plan: Plan, factor: Factor) -> str:
     """What a `host.NAME` factor's check prints now."""
+    if factor.name == NVIDIA_DRIVER and not factor.check:
+        return nvidia_driver.version() or ""
     tip = f"`{factor.check}` must print the present value of {factor.name} and exit 0."
     try:
         done = process.run(["/bin/sh", "-c", factor.check or ""], cwd=Path(plan.folder), timeout=_CHECK_SECONDS)
@@ -54,7 +73,7 @@ def vouch(plan: Plan, folder: Path, on_event: OnEvent) -> None:
             "Go on there, or start over here with --fresh.",
         )
     # A host.NAME factor may be any of the adjustable things, and there is no telling which.
-    excused = any(factor.free for factor in needs.settings(plan))
+    excused = any(factor.free and factor.name != NVIDIA_DRIVER for factor in needs.settings(plan))
     moved = _moved(before, fixed if excused else fixed | adjustable)
     if before and needs.pauses(plan):
         moved = moved or _replaced_libraries(folder)
@@ -81,6 +100,8 @@ def _fixed(plan: Plan) -> dict[str, str]:
         facts[f"the GPU at {gpu.address}"] = " ".join(filter(None, parts)) or "absent"
         if not (needs.modules(plan) or needs.boots(plan)):
             facts[f"the driver of {gpu.address}"] = pci.driver(gpu.address) or "none"
+    if not needs.values(plan, NVIDIA_DRIVER):
+        facts |= driver_versions(gpu for device in needs.devices(plan) for gpu in device.gpus)
     if needs.boots(plan):
         facts["KVM"] = "offered" if vm.kvm_offered() else "not offered"
     elif not needs.releases(plan):

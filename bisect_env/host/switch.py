@@ -125,7 +125,5 @@ class Switch(ExitStack):
         chores = []
         if value.release and not value.source and value.release != self._release:
             chores.append(f"boot kernel {value.release} ({os.uname().release} is running)")
-        for name, printed in self._checks.items():
-            if printed != (stack[name] or ""):
-                chores.append(f"set {name} to {stack[name] or 'nothing'} (its check prints '{printed[:200]}')")
-        return chores
+        changes = (settings.chore(it, stack[it.name], self._checks.get(it.name, "")) for it in self._settings)
+        return [*chores, *filter(None, changes)]

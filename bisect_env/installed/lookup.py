@@ -52,6 +52,8 @@ def named_drivers(interface: Interface, tree: Filesystem, env: Mapping[str, str]
     """The libraries that an interface's loader is told of, as paths or bare names."""
     if interface.form == "list":
         return listed(env, interface.variable)
+    if interface.form == "manifests":  # these drivers lie on the search path
+        return []
     folder = real(tree, env.get(interface.variable) or interface.default_folder or "/")
     entries = [it for it in tree.paths if it.endswith(interface.suffix) and folder in (it, posixpath.dirname(it))]
     names = [*env.get(interface.more or "", "").split(":"), *(text(tree, path).strip() for path in entries)]

@@ -10,16 +10,17 @@ from pathlib import Path
 from bisect_env import files
 from bisect_env.devices import vendors
 from bisect_env.devices.backend import FailedTrial
-from bisect_env.devices.kernel import kernel_log, observe
+from bisect_env.devices.kernel import driver_versions, kernel_log, observe
+from bisect_env.devices.nvidia import driver as nvidia_driver
 from bisect_env.errors import MachineError, Untestable
 from bisect_env.host import Switch
 from bisect_env.inputs.changes import Watch
 from bisect_env.journal import Masking
 from bisect_env.judge.output import read_output
-from bisect_env.model.device import Device
+from bisect_env.model.device import NVIDIA_DRIVER, Device
 from bisect_env.model.launch import HOST, Launch, Observation
 from bisect_env.model.layer import Layer
-from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
+from bisect_env.model.plan import DEVICE, GLIBC, IMAGE, KERNEL_DRIVER, Plan
 from bisect_env.model.probe import Probe
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import BUILD, LayerWitness, Obstacle, Trial, Witness
@@ -85,7 +86,7 @@ class TrialRunner:
             trial.witness,
             gpu=gpu,
             image=assembly.image.id,
-            glibc=assembly.image.glibc,
+            glibc=None if GLIBC in layers else assembly.image.glibc,
             layers={
                 name: LayerWitness(it.version, it.digest, it.library_only, it.parts) for name, it in layers.items()
             },
@@ -123,7 +124,7 @@ class TrialRunner:
             build_key=built.key,
             inputs=self._watches[probe.name].after_trial(opened),
             libraries=tuple(sorted({entry.library for entry in seen}, key=lambda it: (it.path, it.sha256))),
-            system={**self._notable.versions(seen, assembly.image), **self._system.versions(seen, assembly.image)},
+            system=self._versions(seen, assembly) | ({} if launch.kernel else driver_versions(device.gpus)),
             layers={name: _with_use(name, it, recording, built) for name, it in witness.layers.items()},
             opened=opened,
             preloaded=_preloaded(launch, assembly, found),
@@ -146,6 +147,13 @@ class TrialRunner:
         )
         trial = replace(trial, observation=observation, witness=witness, output=output, obstacle=obstacle)
         return trial, altered is not None or again
+
+    def _versions(self, seen: tuple[Seen, ...], assembly: Assembly) -> dict[str, str]:
+        """Of what is known and came from no layer. A notable library may be a component too, as cuBLAS is."""
+        found = self._notable.versions(seen, assembly.image)
+        others = tuple(it for it in seen if not any(it.matches(self.plan.known.notable[name].files) for name in found))
+        found = {name: version for name, version in found.items() if not self.plan.has(name.lower())}
+        return found | self._system.versions(others, assembly.image)
 
     def _with_packages(
         self, witness: Witness, assembly: Assembly, launch: Launch, found: Trace
@@ -218,8 +226,9 @@ class TrialRunner:
             Place(workspace.scratch / "home", "$HOME", BUILD, scratch=True),
             Place(workspace.scratch / "tmp", "$TMPDIR", BUILD, scratch=True),
         )
-        mounts = None if launch.root == HOST and not launch.kernel else launch.mounts
-        seen = owners.identify(found, places, mounts, partial(self._session.digest, assembly, launch), started)
+        seen = owners.identify(found, places, launch, partial(self._session.digest, assembly, launch), started)
+        if self.plan.has(NVIDIA_DRIVER):
+            seen = tuple(_with_nvidia_owner(entry, launch) for entry in seen)
         return tuple(map(assembly.packages.owned, seen)) if assembly.packages else seen
 
     def _mismatch(self, assembly: Assembly, seen: tuple[Seen, ...]) -> Obstacle | None:
@@ -241,6 +250,14 @@ class TrialRunner:
         for layer, _ in found:
             fetcher.forget(layer)
         return found[0][1] if found else None
+
+
+def _with_nvidia_owner(entry: Seen, launch: Launch) -> Seen:
+    """The driver's files reach a trial with its device, and on the host by their own paths too."""
+    is_the_machines = entry.library.owner == DEVICE or (entry.library.owner == IMAGE and launch.root == HOST)
+    if is_the_machines and nvidia_driver.owns(entry.load.path):
+        return replace(entry, library=replace(entry.library, owner=NVIDIA_DRIVER))
+    return entry
 
 
 def _with_use(name: str, layer: LayerWitness, recording: Recording, built: Built) -> LayerWitness:

@@ -14,11 +14,12 @@ from bisect_env.matrix.scalars import VARIABLE
 from bisect_env.matrix.spec import FactorSpec, ValueSpec
 from bisect_env.matrix.text import Text, mistake
 from bisect_env.model import source as sources
+from bisect_env.model.device import NVIDIA_DRIVER
 from bisect_env.model.package import MANAGERS
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, PYTHON, SYSTEM, Kind
 
 MAX_VALUES = 10_000
-_FIXED: dict[str, Kind] = {IMAGE: "image", DEVICE: "device", KERNEL_DRIVER: "kernel-driver"}
+_FIXED: dict[str, Kind] = {IMAGE: "image", DEVICE: "device", KERNEL_DRIVER: "kernel-driver", NVIDIA_DRIVER: "host"}
 _PREFIXED: dict[str, Kind] = {"env": "env", "build": "build", "host": "host"}
 _NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 _RANGE = re.compile(r"([^\s/]*[^\s/.]) ?\.\. ?([^\s/.][^\s/]*)")
@@ -37,7 +38,9 @@ def absolute(path: str, folder: Path) -> Path:
 def canonical(name: Any) -> Text:
     """A factor's name, whichever way it was spelled."""
     prefix, dot, rest = name.partition(".")
-    if dot and prefix.lower() in _PREFIXED:
+    if name.lower().replace("_", "-") == f"host.{NVIDIA_DRIVER}":
+        spelled = NVIDIA_DRIVER
+    elif dot and prefix.lower() in _PREFIXED:
         spelled = f"{prefix.lower()}.{rest}"
     elif dot and prefix.lower() in MANAGERS:
         package, at, place = rest.partition("@")
@@ -56,7 +59,7 @@ def kind_of(name: str) -> Kind:
     kind = _FIXED.get(name) or (_PREFIXED.get(prefix) if dot else None) or "component"
     if kind in ("env", "build") and not VARIABLE.fullmatch(rest):
         raise mistake(name, f"'{rest}' cannot name an environment variable")
-    if not _NAME.fullmatch(name) or (kind == "host" and not rest):
+    if not _NAME.fullmatch(name) or (kind == "host" and dot and not rest):
         raise mistake(name, f"'{name}' cannot name a factor", "Use letters, digits, '-', '_' and '.'.")
     return kind
 
@@ -133,6 +136,8 @@ def _check(spec: FactorSpec, *, empty_list: bool) -> None:
     name = spec.name
     if spec.check and spec.kind != "host":
         raise mistake(name, "only a host.NAME factor takes a check")
+    if name == NVIDIA_DRIVER and (ranges := [it.name for it in spec.values if ".." in (it.name or "")]):
+        raise mistake(ranges[0], f"{name} takes no range", "List the versions that you can install.")
     if spec.beneath and spec.kind != "env":
         raise mistake(name, "only an env.NAME factor can lie beneath the layers")
     if spec.follows and spec.kind != "component":

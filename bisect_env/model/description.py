@@ -16,6 +16,10 @@ class Origin:
     source: Source
     versions: str | None = None  # a regular expression for them and their prefixes; None takes the rest
     series: str | None = None  # versions of two series do not compare, so no range spans both
+    builder: str | None = None  # where several publish the same releases; the first that has a factor's serves it
+    devices: tuple[str, ...] = ()  # the only kinds of device that its builds have a driver for
+    goes_with: tuple[str, ...] = ()  # globs for the wheels beside which its builder comes first
+    archived: bool = False  # Debian's snapshot archive has the releases between
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Component:
     title: str
     origins: tuple[Origin, ...]
     own: tuple[str, ...]  # globs for its own libraries and programs, in any version
+    vendor: str = ""  # the name of its file in the catalog
     aliases: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()  # those of `own` that may fail to load
     build_only: bool = False  # its folders stay off a run's search paths
@@ -47,6 +52,7 @@ class Component:
     loads: str | None = None  # the driver whose loader it is; it is held at the newest version that the driver pins
     for_device: str | None = None  # the kind of device that needs it
     default_version: str | None = None  # for when a device or a probe needs it
+    replaced_by: str | None = None  # a kernel module that brings a driver of its own in place of this one
 
     # Its versions.
     release_form: str | None = None  # a regular expression that finds a release at the start of a version's numbers
@@ -61,9 +67,10 @@ class Component:
     # By ecosystem (deb, rpm, pacman, pypi, conda): globs for the packages whose version is the component's.
     packages: dict[str, tuple[str, ...]] = field(default_factory=dict)
     parts: dict[str, Part] = field(default_factory=dict)  # by the name that reports show
+    shown: dict[str, str] = field(default_factory=dict)  # globs for dependencies whose change reports show, by name
     support: tuple[str, ...] = ()  # further packages that other layers leave to this one
     companions: tuple[str, ...] = ()  # wheels of the same version that belong in its layer, where they exist
-    unneeded: tuple[str, ...] = ()  # large conda dependencies that its layer works without
+    unneeded: tuple[str, ...] = ()  # large dependencies that its layer works without
     # A version whose wheel was published without a folder, to the version that lends it and that folder.
     borrows: dict[str, tuple[str, str]] = field(default_factory=dict)
     loader_of: tuple[str, ...] = ()  # globs for the Debian packages of drivers that it loads
@@ -72,6 +79,8 @@ class Component:
     beside: tuple[str, ...] = ()
     programs: dict[str, str] = field(default_factory=dict)  # a plain name, to a glob for the name that packages use
     variables: dict[str, tuple[str, ...]] = field(default_factory=dict)  # each names the first of its programs there
+    data: dict[str, str] = field(default_factory=dict)  # each variable names this folder, from its prefix
+    redirected: bool = False  # its libraries load also where an RPATH or a path names another copy
 
     gpu_driver: bool = False  # it talks to the kernel, so a virtual GPU stands in beneath it and not for it
     drivers: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by interface, globs for its drivers
@@ -85,6 +94,10 @@ class Component:
     def bundled(self) -> tuple[str, ...]:
         """The packages that come in its layer, and so in no other."""
         return (*(part.package for part in self.parts.values()), *self.support)
+
+    @property
+    def has_builders(self) -> bool:
+        return any(origin.builder for origin in self.origins)
 
     def origin(self, version: str) -> Origin:
         claiming = (origin for origin in self.origins if origin.versions and re.fullmatch(origin.versions, version))
@@ -112,14 +125,20 @@ class Interface:
     """How a loader is told which drivers to use."""
 
     # With `list` the variable holds the drivers' paths. With `folder` it names a folder with a file for each driver,
-    # which holds that driver's path.
-    form: Literal["list", "folder"]
+    # which holds that driver's path. With `manifests` it lists such files.
+    form: Literal["list", "folder", "manifests"]
     variable: str
     title: str = ""  # of this way to a library, where the variable's name would mislead
     separator: str = ":"  # for a list
     suffix: str = ""  # of the files in a folder
     default_folder: str | None = None
     more: str | None = None  # a variable that lists further drivers
+    manifest: str = ""  # the text of one, in which {path} stands for the driver's, as JSON
+    env: dict[str, str] = field(default_factory=dict)  # set with the variable; {drivers} is its value, {tmp} a folder
+    # By kind of device or by vendor id, a word in the names of its drivers. With none, every driver is offered.
+    for_device: dict[str, str] = field(default_factory=dict)
+    select: str | None = None  # a variable with globs that choose among the drivers of an image
+    loader: str | None = None  # the component. On the host, only a layer of it is told of a GPU's own drivers.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import Literal
 
 from bisect_env.model.launch import Mount
 
+NVIDIA_DRIVER = "nvidia-driver"  # a factor that only the user can change, and whose check is built in
+
 
 @dataclass(frozen=True)
 class Gpu:

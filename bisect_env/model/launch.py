@@ -17,6 +17,7 @@ class Mount:
     target: str
     writable: bool = False
     isolated: bool = False  # the command can write to it, and `source` stays as it is
+    covers: bool = False  # `target` is a file of the root, so on the host it takes a mount namespace
 
 
 @dataclass(frozen=True)

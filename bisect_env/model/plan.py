@@ -16,6 +16,7 @@ IMAGE: Final = "image"
 DEVICE: Final = "device"
 KERNEL_DRIVER: Final = "kernel-driver"
 PYTHON: Final = "python"
+GLIBC = "glibc"  # a component whose layer takes the place of the image's own
 UNLISTED = ".."  # a value that stands for those between its neighbours, until the search asks for it
 SYSTEM = "system"  # a component's value: whatever the image or host has
 

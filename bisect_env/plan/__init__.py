@@ -20,7 +20,7 @@ from bisect_env.model.events import Notice, OnEvent, ignore
 from bisect_env.model.launch import HOST
 from bisect_env.model.plan import IMAGE, Factor, Mode, Plan
 from bisect_env.model.stack import Stack
-from bisect_env.plan import components, fingerprint, machine, packages, probes, shell, values, variables
+from bisect_env.plan import components, fingerprint, glibc, machine, packages, probes, shell, values, variables
 from bisect_env.redact import Secrets, redact, shown_variable
 from bisect_env.sources import Sources
 
@@ -65,6 +65,7 @@ def _resolve(
         notes += compared.notes
     hardware = machine.resolve(matrix, sources, cache, notes, on_event, dry=dry)
     software = components.resolve(matrix, hardware, checked, sources, notes)
+    software += glibc.needed(software, hardware[0], sources, notes)
     others = [values.factor(spec, sources) for spec in matrix.factors if spec.kind in ("env", "build", "host")]
     if compared:
         packages.resolve(of_packages, compared, sources, machine.suite(hardware[0], of_packages, cache))

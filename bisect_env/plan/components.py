@@ -1,17 +1,21 @@
 """The plan's components: those that the matrix names, those that follow them, and those that it needs unasked."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
 from bisect_env.errors import InputError
+from bisect_env.installed import prefix
 from bisect_env.matrix.spec import FactorSpec, Matrix
 from bisect_env.model.description import Component
-from bisect_env.model.plan import DEVICE, IMAGE, SYSTEM, Factor, Plan, Value
+from bisect_env.model.plan import DEVICE, GLIBC, IMAGE, SYSTEM, Factor, Plan, Value
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import ImageSource, PypiSource
 from bisect_env.plan import values
 from bisect_env.sources import Sources
+from bisect_env.sources.builders import Setting
+from bisect_env.sources.sources import provides
 from bisect_env.versions import version_key
 from bisect_env.witness.obstacles import glibc_shortfall
 
@@ -24,8 +28,14 @@ def resolve(
     specs = {str(spec.name): spec for spec in matrix.factors}
 
     alone = [name for name, spec in specs.items() if spec.kind == "component" and not spec.follows]
+    built = [it.name for it in sources.known.among(alone) if it.has_builders]
     indexed = [name for name in alone if isinstance(specs[name].source, PypiSource)]
     found |= zip(indexed, sources.each(lambda name: values.factor(specs[name], sources), indexed), strict=True)
+    found |= {name: values.factor(specs[name], sources) for name in alone if name not in found and name not in built}
+    setting = _setting(matrix, found, sources.known.among(built))
+    for component in sources.known.components.values():
+        with values.located(specs[component.name].name if component.name in specs else None):
+            sources.suit(component.name, values.left_to_the_catalog(specs.get(component.name)), setting)
 
     def declared(name: str) -> Factor:
         if name not in found:
@@ -38,7 +48,7 @@ def resolve(
     chosen = [declared(name) for name, spec in specs.items() if spec.kind == "component"]
     needed = {name for probe in probes for name in probe.needs}
     for name, component in sources.known.components.items():
-        default = None if name in found else _default(component, found, name in needed, sources)
+        default = None if _is_given(component, found) else _default(component, found, needed, sources)
         if default:
             found[name] = replace(default, declared=False)
             chosen.append(found[name])
@@ -48,14 +58,34 @@ def resolve(
     return sorted(chosen, key=lambda factor: order.get(factor.name, len(order)))
 
 
-def _default(component: Component, found: dict[str, Factor], needed: bool, sources: Sources) -> Factor | None:
+def _setting(matrix: Matrix, found: dict[str, Factor], built: list[Component]) -> Setting:
+    sources = (value.source for factor in found.values() for value in factor.values)
+    wheels = {source.package for source in sources if isinstance(source, PypiSource)}
+    python = shutil.which("python3")
+    if python and matrix.inherit is True and any(origin.goes_with for it in built for origin in it.origins):
+        wheels |= {package.name for package in prefix.read(python).packages}
+    return Setting({value.device.kind for value in found[DEVICE].values if value.device}, wheels)
+
+
+def _is_given(component: Component, found: dict[str, Factor]) -> bool:
+    """By a factor of its name, or by a component of the matrix's own that is one of its packages."""
+    own = (it for it in found.values() if it.declared and component.loads)
+    packages = {name for factor in own for value in factor.values for name in provides(factor.name, value)}
+    named = (component.has_package(ecosystem, name) for name in packages for ecosystem in ("conda", "deb"))
+    return component.name in found or any(named)
+
+
+def _default(component: Component, found: dict[str, Factor], needs: set[str], sources: Sources) -> Factor | None:
     """None leaves it to the image or host."""
     name, leader = component.name, found.get(component.loads or component.follows or "")
+    needed, layered = name in needs, leader is not None and any(value.source for value in leader.values)
     if component.for_device:
-        return _for_device(component, found[DEVICE], sources)
-    if leader and component.loads:
-        return _newest_pinned(name, leader, sources)
-    layered = leader is not None and any(value.source for value in leader.values)
+        in_use = sources.known.among({*needs, *found})
+        return None if _served_otherwise(component, in_use) else _for_device(component, found[DEVICE], sources)
+    if leader and component.loads and (pinned := _newest_pinned(name, leader, sources)):
+        return pinned
+    if component.loads or component.gpu_driver:
+        return _driver_or_loader(component, found, sources) if needed or layered else None
     if leader and layered and (needed or sources.known.is_gpu_driver(leader.name)):
         return _follower(FactorSpec(name, "component"), leader, sources)
     if needed and component.default_version:
@@ -63,6 +93,26 @@ def _default(component: Component, found: dict[str, Factor], needed: bool, sourc
     if needed and leader and [value.name for value in leader.values] == [SYSTEM]:
         return _for_images(component, found[IMAGE], sources)
     return None
+
+
+def _served_otherwise(driver: Component, in_use: list[Component]) -> bool:
+    """Whether the stack has a driver of another interface, and nothing of this driver's vendor."""
+    others = [it for it in in_use if it.replaced_by]
+    return bool(others) and not any(it.vendor == driver.vendor for it in in_use)
+
+
+def _driver_or_loader(component: Component, found: dict[str, Factor], sources: Sources) -> Factor | None:
+    """A layer would hide what images differ in, or the copy that was installed for a real GPU."""
+    devices = [value.device for value in found[DEVICE].values if value.device]
+    if not component.default_version or all(it.drivers == (component.replaced_by,) for it in devices):
+        return None
+    driver, image = found.get(component.loads or ""), found[IMAGE]
+    if driver:
+        left = not any(value.source for value in driver.values)
+    else:
+        left = image.free or (component.gpu_driver and image.declared and all(it.kind == "real" for it in devices))
+    value = Value(SYSTEM) if left else sources.resolve(component.name, None, component.default_version)
+    return Factor(component.name, "component", (value,))
 
 
 def _for_device(component: Component, device: Factor, sources: Sources) -> Factor | None:
@@ -152,7 +202,7 @@ def _following(name: str, leader: Factor, pins: list[Value]) -> Factor:
 def glibc_notes(plan: Plan, sources: Sources) -> Iterator[str]:
     """What the packages' records already tell: values that an image of the plan is too old for."""
     present = {value.image.glibc for value in plan.factor(IMAGE).values if value.image}
-    for factor in plan.factors:
+    for factor in () if plan.has(GLIBC) else plan.factors:
         for value in factor.values if factor.kind == "component" else ():
             needed = sources.glibc(factor.name, value) if value.source else None
             reasons = (glibc_shortfall(f"{factor.name} {value.name}", needed, glibc) for glibc in present)

@@ -55,6 +55,12 @@ def _entries(spec: FactorSpec) -> list[ValueSpec]:
     return [listed.get(entry.name, entry) for entry in spec.chosen]
 
 
+def left_to_the_catalog(spec: FactorSpec | None) -> list[str]:
+    """The versions that a factor names with no source."""
+    entries = [it for it in _entries(spec) if not it.source] if spec and not spec.source else []
+    return [str(name) for it in entries for name in it.span or [it.name] if name and name != SYSTEM]
+
+
 _EVERYTHING = ""  # stands for the values of a factor that gives only a source
 
 

@@ -18,11 +18,11 @@ from bisect_env.model.events import Notice, OnEvent, ignore
 from bisect_env.model.launch import HOST, STANDARD_PATH, Launch, Mount, Observation
 from bisect_env.model.layer import Layer
 from bisect_env.model.package import Environment
-from bisect_env.model.plan import DEVICE, KERNEL_DRIVER, SYSTEM, Image, Plan
+from bisect_env.model.plan import DEVICE, GLIBC, KERNEL_DRIVER, SYSTEM, Image, Plan
 from bisect_env.model.probe import Probe
 from bisect_env.model.source import ImageSource
 from bisect_env.model.stack import Stack
-from bisect_env.prepare import access, build_inputs, images, inherited, wiring
+from bisect_env.prepare import access, build_inputs, glibc, images, inherited, redirect, wiring
 from bisect_env.prepare.builds import Builds, Built
 from bisect_env.prepare.image_mix import Mix, Mixes
 from bisect_env.prepare.layer_fetcher import LayerFetcher
@@ -81,6 +81,8 @@ class Session(ExitStack):
         assert device
         for name in [name for name in layers if isinstance(plan.value(stack, name).source, ImageSource)]:
             layers[name] = displacing(plan.known, layers[name], image, self._cache)
+        if GLIBC in layers:
+            layers[GLIBC] = glibc.covering(layers[GLIBC], functools.partial(self._exists, image.id))
         module = plan.factor(KERNEL_DRIVER).value(driver).module
         site = self._site(image.id != HOST or self._boots)
         in_guest = kernel is not None and device.kind in ("real", "virtio")
@@ -94,7 +96,8 @@ class Session(ExitStack):
             contained=site.contained,
             system_driver=any(plan.known.is_gpu_driver(name) for name, value in stack.items() if value == SYSTEM),
         )
-        run = wiring.run(site, stack, probe, layers, attachment)
+        redirecting = redirect.attachment(plan.known, layers, site.base, self._cache)
+        run = wiring.run(site, stack, probe, layers, attachment + redirecting)
         if kernel:
             run = replace(run, kernel=kernel.folder)
         if in_guest:
@@ -123,6 +126,12 @@ class Session(ExitStack):
             if image.id == HOST
             else self.mixes.of(self.plan, stack, image.id)
         )
+
+    def _exists(self, image: str, path: str) -> bool:
+        """An image that is known only by name, as an export's may be, is one of Debian's or Ubuntu's."""
+        if image == HOST:
+            return Path(path).exists()
+        return not image.startswith("sha256:") or self.docker.digest(image, path) is not None
 
     def _survey(self, image: str) -> Installation:
         client = self.docker.client

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from bisect_env import files
 from bisect_env.model.description import Component
 from bisect_env.model.device import Attachment
 from bisect_env.model.launch import STANDARD_PATH, Launch, Mount
 from bisect_env.model.layer import Layer
-from bisect_env.model.plan import DEVICE, IMAGE, Image, Plan
+from bisect_env.model.plan import DEVICE, GLIBC, IMAGE, SYSTEM, Image, Plan
 from bisect_env.model.probe import Probe
 from bisect_env.model.stack import Stack
-from bisect_env.prepare import inherited, variables
+from bisect_env.prepare import drivers, inherited, variables
 from bisect_env.prepare.image_mix import Mix
 from bisect_env.prepare.on_the_host import OnTheHost
 from bisect_env.prepare.workspace import Workspace
@@ -102,16 +101,8 @@ def build(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], a
 def run(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], attachment: Attachment) -> Launch:
     launch = _common(site, stack, probe, probe.run, layers, attachment, building=False)
     env, mounts = launch.env, list(launch.mounts)
-    for name, interface in site.plan.known.interfaces.items():
-        of_layers = [f"{site.root_of(it)}/{path}" for it in layers for path in layers[it].drivers.get(name, ())]
-        drivers = list(attachment.drivers.get(name) or of_layers)
-        if drivers and interface.form == "list":
-            env[interface.variable] = interface.separator.join(drivers)
-        elif drivers:
-            env[interface.variable] = f"{site.base}/{name}"
-            mounts.append(Mount(_driver_folder(site.workspace, drivers, interface.suffix), env[interface.variable]))
-        if drivers and interface.more:
-            env.pop(interface.more, None)
+    for name in site.plan.known.interfaces:
+        mounts += _wire_drivers(env, site, stack, name, layers, attachment)
     env = _from_matrix(env, site, stack, None, building=False)
     # The matrix may replace the search path, but the device cannot be reached without its own libraries.
     searched = env.get("LD_LIBRARY_PATH", "").split(":")
@@ -121,6 +112,27 @@ def run(site: Site, stack: Stack, probe: Probe, layers: Mapping[str, Layer], att
     return replace(
         launch, env=env, mounts=tuple(mounts), nodes=attachment.nodes, groups=attachment.groups, timeout=probe.timeout
     )
+
+
+def _wire_drivers(
+    env: Env, site: Site, stack: Stack, name: str, layers: Mapping[str, Layer], attachment: Attachment
+) -> list[Mount]:
+    known, device = site.plan.known, site.plan.value(stack, DEVICE).device
+    assert device
+    interface = known.interfaces[name]
+    words = drivers.words_for(known, interface, device)
+    is_told = site.contained or interface.loader in (None, *layers)
+    paths = list(attachment.drivers.get(name, ()) if is_told else ()) or [
+        f"{site.root_of(factor)}/{path}"
+        for factor, found in drivers.of_layers(name, layers, words, device).items()
+        for path in found
+    ]
+    if paths:
+        return drivers.name_to_loader(env, interface, paths, f"{site.base}/{name}", site.workspace.path / "drivers")
+    of_the_system = any(name in it.drivers and stack[it.name] == SYSTEM for it in known.among(stack))
+    if interface.select and words and of_the_system and device.kind in ("cpu", "virtual"):
+        env[interface.select] = ",".join(f"*{word}*" for word in words)
+    return []
 
 
 def audited(launch: Launch, base: str, audit: Path, opens: Literal["trial", "build", ""]) -> Launch:
@@ -164,7 +176,8 @@ def _common(
     for name, layer in layers.items():
         root = env[f"{site.plan.factor(name).variable}_ROOT"] = site.root_of(name)
         mounts.append(Mount(layer.folder, root))
-        mounts += [Mount(layer.folder / file, path) for path, file in layer.covers.items() if site.contained]
+        covers = layer.covers.items() if site.contained or name == GLIBC else ()
+        mounts += [Mount(layer.folder / file, path, covers=True) for path, file in covers]
     for name, layer in reversed(list(layers.items())):
         env.update({key: value.replace("{root}", site.root_of(name)) for key, value in layer.env.items()})
 
@@ -209,12 +222,3 @@ def _overlaid(env: Env, settings: Mapping[str, str | None]) -> Env:
 def _prepend(env: Env, variable: str, entries: list[str]) -> None:
     if entries:
         env[variable] = ":".join(filter(None, (*entries, env.get(variable))))
-
-
-def _driver_folder(workspace: Workspace, drivers: list[str], suffix: str) -> Path:
-    folder = workspace.path / "drivers" / files.digest(drivers, suffix)[:16]
-    if not folder.exists():
-        for number, driver in enumerate(drivers):
-            files.write(folder / f"{number}{suffix}", f"{driver}\n")
-        folder.chmod(0o755)
-    return folder

@@ -73,7 +73,8 @@ class LocalRunner:
         self._warden.give(launch)
         if not Path(launch.cwd).is_dir():
             raise MachineError(f"the folder {launch.cwd} is gone")
-        start = self._way.start() if self._isolates(launch) else host.Entry(launch.cwd)
+        covers = [mount for mount in launch.mounts if mount.covers]
+        start = self._way.start(covers) if self._isolates(launch) else host.Entry(launch.cwd)
         arguments = warden.arguments(str(self._warden.folder), timeout, os.getpid())
         argv = [*start.prefix, str(self._warden.program), *arguments]
         with process.start(argv, guarded=False, cwd=start.cwd, env={}, **options) as child:
@@ -84,7 +85,7 @@ class LocalRunner:
                 child.wait()
 
     def _link(self, launch: Launch) -> None:
-        wanted = {Path(mount.target): mount.source for mount in launch.mounts if Path(mount.target) != mount.source}
+        wanted = {Path(it.target): it.source for it in launch.mounts if Path(it.target) != it.source and not it.covers}
         for target, source in list(self._links.items()):
             if wanted.get(target) != source or not target.is_symlink():
                 files.remove(target)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from bisect_env.model.device import NVIDIA_DRIVER
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, PYTHON, Plan
 from bisect_env.model.source import GitSource
 from bisect_env.model.trial import BUILD, Library, Trial
@@ -151,7 +152,8 @@ def co_changes(plan: Plan, factor: str, first: Trial, second: Trial) -> tuple[tu
         words.append(f"firmware {old.firmware or 'unknown'} -> {new.firmware or 'unknown'}")
         names.append("firmware")
     for name in {**old.parameters, **new.parameters} if old.module == new.module else ():
-        if old.parameters.get(name) != new.parameters.get(name):
+        is_the_change = (factor, name) == (NVIDIA_DRIVER, "version")
+        if old.parameters.get(name) != new.parameters.get(name) and not is_the_change:
             words.append(f"module parameter {name} {old.parameters.get(name)} -> {new.parameters.get(name)}")
     if plan.factor(factor).kind == "env":
         words += [f"{theirs.path} loaded in place of {mine.path}" for mine, theirs in _substitutes(first, second)]

@@ -18,6 +18,7 @@ from bisect_env.model.plan import KERNEL_DRIVER, Value
 from bisect_env.model.source import AptSource
 from bisect_env.sources import archives
 from bisect_env.sources.apt_state import AptState, Stanza
+from bisect_env.sources.snapshot_archive import is_archived
 from bisect_env.sources.supplier import PLACEHOLDER, Contents, Request, Supplier
 from bisect_env.store import packages
 from bisect_env.store.cache import FRESH_FOR, Cache
@@ -252,6 +253,8 @@ class Apt(Supplier[AptSource]):
         return list(map(self._package, closure))
 
     def pinned(self, follower: str, value: Value) -> Value | None:
+        if is_archived(self.source):
+            return None
         described = self.known.components[follower]
         closure = self._closure(Request(value))
         found = [stanza for stanza in closure if described.has_package("deb", stanza["Package"])]
@@ -283,10 +286,11 @@ class Apt(Supplier[AptSource]):
         source = replace(self.source, packages=tuple(siblings))
         return Apt(self.known, self.cache, self.component, source)._closure(Request(value)) if siblings else []
 
-    def glibc(self, value: Value) -> str | None:
-        if self.component == KERNEL_DRIVER:
+    def glibc(self, value: Value, with_dependencies: bool) -> str | None:
+        if self.component == KERNEL_DRIVER or is_archived(self.source):  # each day of an archive has lists of its own
             return None
-        own = [s for s in self._closure(Request(value)) if s["Package"] in self._named(Request(value))]
+        named = self._named(Request(value))
+        own = [s for s in self._closure(Request(value)) if with_dependencies or s["Package"] in named]
         asked = [bound for s in own for (name, sign, bound), *_ in _dependencies(s) if (name, sign) == ("libc6", ">=")]
         versions = (re.match(r"\d+(\.\d+)+", bound or "") for bound in asked)
         return max((match[0] for match in versions if match), key=version_key, default=None)

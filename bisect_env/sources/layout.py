@@ -140,7 +140,7 @@ class _Layout:
         """A component with no description may still bring the files that tell a loader of its drivers."""
         if self._described:
             return self._named(self._described.drivers.get(interface, ()))
-        suffix = self._known.interfaces[interface].suffix
+        suffix = self._known.interfaces[interface].form == "folder" and self._known.interfaces[interface].suffix
         named = (self._objects.text(self._files[path]) for path in self._held if suffix and path.endswith(suffix))
         return self._named([glob.escape(basename(text.strip())) for text in named])
 
@@ -159,14 +159,24 @@ class _Layout:
             other = other or (name if name in brought and not self._described else None)
             if other and other != component:
                 parts[other] = debian_parts(version)[1] if self._contents.ecosystem == "deb" else version
-        return parts | self._contents.parts
+        return parts | self._shown(versions) | self._contents.parts
+
+    def _shown(self, versions: dict[str, str]) -> dict[str, str]:
+        found = {}
+        for title, pattern in (self._described.shown if self._described else {}).items():
+            if version := next((it for name, it in versions.items() if fnmatchcase(name, pattern)), None):
+                found[title] = debian_parts(version)[1] if self._contents.ecosystem == "deb" else version
+        return found
 
     def _env(self) -> dict[str, str]:
-        env = {}
+        env, lifted = {}, self._contents.ecosystem == "image"
         for variable, names in (self._described.variables if self._described else {}).items():
             found = (posixpath.join(folder, name) for name in names for folder in self.bin_dirs)
             if program := next((path for path in found if path in self._files), None):
                 env[variable] = f"{{root}}/{program}"
+        # What is lifted out of an image goes on reading that image's data.
+        for variable, name in (self._described.data if self._described and not lifted else {}).items():
+            env[variable] = f"{{root}}/{'usr/' * ('usr/share' in folders(self._files))}{name}"
         return env | self._contents.env
 
     def missing_links(self) -> Tree:

@@ -103,6 +103,8 @@ class Pypi(Supplier[PypiSource]):
         name = canonicalize_name(self._requirement.name)
         if self.described and self.described.companions:
             request = replace(request, without=request.without - {*self.described.companions})
+        if self.described and self.described.unneeded:
+            request = replace(request, without=request.without | {*self.described.unneeded})
 
         def choose(_: bool) -> tuple[int, list[tuple[object, ...]]]:
             version = Version(request.version)

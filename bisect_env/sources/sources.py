@@ -2,9 +2,10 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from bisect_env.model.plan import Value
 from bisect_env.model.source import AptSource, CondaSource, GithubSource, GitSource, ImageSource, PypiSource, Source
 from bisect_env.sources import layout
 from bisect_env.sources.apt import Apt
+from bisect_env.sources.builders import Builders, Setting, builder_of
 from bisect_env.sources.conda import Conda, find_client
 from bisect_env.sources.git import BuildFailed, Git
 from bisect_env.sources.github import Github
@@ -66,6 +68,7 @@ class Sources:
         self.cache = Cache(cache, on_event)
         self.each = self.cache.each
         self._suppliers: dict[tuple[str, Source], Supplier[Any]] = {}
+        self._builders: dict[str, Builders] = {}
         self._checked: dict[Path, Manifest] = {}
         self._given: dict[Path, Manifest] = {}  # by the layer's folder
         self._guard = threading.Lock()
@@ -98,6 +101,24 @@ class Sources:
                 self._suppliers[component, source] = _SUPPLIERS[source.kind](self.known, self.cache, component, source)
             return self._suppliers[component, source]
 
+    def suit(self, component: str, specs: Sequence[str], setting: Setting) -> None:
+        """Choose among a component's builders for a factor that names the versions `specs`."""
+        self._builders.pop(component, None)
+        if builders := self._built(component, None, *specs, setting=setting):
+            builders.keep_to_one(specs)
+
+    def _built(
+        self, component: str, source: Source | None, *specs: str, setting: Setting | None = None
+    ) -> Builders | None:
+        """The builders, where it is for them to serve these versions."""
+        known = None if source else self._described(component)
+        if known is None or not known.has_builders or any(known.origin(spec).series for spec in specs):
+            return None
+        if component not in self._builders:
+            supplier = partial(self._supplier, component)
+            self._builders[component] = Builders(known, self.cache, supplier, setting or Setting())
+        return self._builders[component]
+
     def _series(self, component: str, series: str | None, fresh: bool = False) -> list[Value]:
         """The catalog's releases that compare with each other, from however many sources they come."""
         known = self._described(component)
@@ -114,12 +135,14 @@ class Sources:
         with self._disk():
             if source:
                 return self._supplier(component, source).releases(fresh=True)
+            if series is None and (builders := self._built(component, None)):
+                return builders.versions()
             return [str(value.name) for value in self._series(component, series, fresh=True)]
 
     def resolve(self, component: str, source: Source | None, spec: str) -> Value:
         """The value for an exact version, or for the newest release with that prefix."""
         with self._disk():
-            return self._supplier(component, source, spec).resolve(spec)
+            return (self._built(component, source, spec) or self._supplier(component, source, spec)).resolve(spec)
 
     def resolve_named(self, component: str, source: Source, name: str) -> Value:
         """A value that brings its own source. A name that is only a label takes the newest that is there."""
@@ -141,6 +164,8 @@ class Sources:
     def between(self, component: str, source: Source | None, first: str, last: str) -> list[Value]:
         """The values of an inclusive range."""
         with self._disk():
+            if builders := self._built(component, source, first, last):
+                return builders.between(first, last)
             start, stop = (self._supplier(component, source, spec) for spec in (first, last))
             if start is stop:
                 return start.between(first, last)
@@ -202,10 +227,10 @@ class Sources:
         ]
         return fitting[-1] if fitting else None
 
-    def glibc(self, component: str, value: Value) -> str | None:
+    def glibc(self, component: str, value: Value, *, with_dependencies: bool = False) -> str | None:
         """The glibc that a value needs, where its source tells without a download."""
         with self._disk(), suppress(Untestable):
-            return self._supplier(component, value.source).glibc(value) if value.source else None
+            return self._supplier(component, value.source).glibc(value, with_dependencies) if value.source else None
         return None
 
     def _request(self, component: str, value: Value, without: frozenset[str], builder: Builder | None) -> Request:
@@ -249,6 +274,9 @@ class Sources:
 
         def make() -> tuple[Contents, Layer, Tree]:
             contents = supplier.contents(request)
+            described = self.known.components.get(component)
+            if builder_name := described and builder_of(described, value.source):
+                contents = replace(contents, parts={**contents.parts, "builder": builder_name})
             return contents, *layout.describe(self.known, self.cache.objects, component, contents, request.without)
 
         return self._kept(record, f"{component} {value.name}", make)

@@ -17,7 +17,7 @@ from bisect_env.store import packages
 from bisect_env.store.cache import Cache
 from bisect_env.store.packages import PackageFile, Unpacked
 from bisect_env.store.tree import Tree
-from bisect_env.versions import exact, is_pre_release, neighbours, newest_with_prefix, version_key
+from bisect_env.versions import LATEST, exact, is_pre_release, neighbours, newest_with_prefix, version_key
 
 PLACEHOLDER = "{version}"
 _S = TypeVar("_S", bound=Source)
@@ -115,6 +115,8 @@ class Supplier(Generic[_S]):
     def find(self, spec: str) -> Value | None:
         if not self.versioned:
             return self.value(spec)
+        if spec == LATEST and not exact(spec, self.published(False)):
+            return self.newest()
         for fresh in (False, True):
             found = exact(spec, self.published(fresh)) or newest_with_prefix(spec, self.releases(fresh))
             if found:
@@ -154,7 +156,7 @@ class Supplier(Generic[_S]):
         """The value of another component that this one's packages themselves bring."""
         return None
 
-    def glibc(self, value: Value) -> str | None:
+    def glibc(self, value: Value, with_dependencies: bool) -> str | None:
         return None
 
     def packages(self, request: Request) -> list[PackageFile]:

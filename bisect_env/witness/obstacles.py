@@ -10,7 +10,7 @@ from bisect_env.judge.output import INCOMPATIBLE_MIX, any_of
 from bisect_env.model.description import Component, Descriptions
 from bisect_env.model.launch import Observation
 from bisect_env.model.layer import Layer
-from bisect_env.model.plan import IMAGE
+from bisect_env.model.plan import GLIBC, IMAGE
 from bisect_env.model.trial import Obstacle
 from bisect_env.public_images import image_for_glibc
 from bisect_env.versions import version_key
@@ -24,6 +24,7 @@ _NO_ROOM = "cannot allocate memory in static TLS block"
 
 def too_new(layers: Mapping[str, Layer], glibc: str | None) -> Obstacle | None:
     """A layer that the image's glibc cannot load. This is known before any trial."""
+    glibc = layers[GLIBC].version if GLIBC in layers else glibc
     for name, layer in layers.items():
         if reason := glibc_shortfall(f"{name} {layer.version}", layer.glibc, glibc):
             return Obstacle(reason, (name, IMAGE))

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bisect_env import files
-from bisect_env.model.launch import Mount
+from bisect_env.model.launch import HOST, Launch, Mount
 from bisect_env.model.plan import IMAGE
 from bisect_env.model.trial import BUILD, Library
 from bisect_env.witness.trace import Load, Trace
@@ -44,16 +44,18 @@ def named(name: str, globs: tuple[str, ...]) -> bool:
 def identify(
     trace: Trace,
     places: tuple[Place, ...],
-    mounts: tuple[Mount, ...] | None,
+    launch: Launch,
     root_digest: Callable[[str], str | None],
     started_ns: int,
 ) -> tuple[Seen, ...]:
-    """`mounts` is None for a trial that saw this machine's own paths. `started_ns` is by the clock of file times."""
+    """`started_ns` is by the clock of file times."""
+    local = launch.root == HOST and not launch.kernel
+    mounts = [it for it in launch.mounts if it.covers or not local]
     innermost = sorted(places, key=lambda place: -len(str(place.path)))
-    topmost = sorted(mounts or (), key=lambda mount: -len(mount.target))
+    topmost = sorted(mounts, key=lambda mount: -len(mount.target))
     found = []
     for load in trace.loads:
-        file = Path(load.path) if mounts is None else _source(load.path, topmost)
+        file = _source(load.path, topmost) or (Path(load.path) if local else None)
         sha256 = files.current_sha256(file) if file else root_digest(load.path)
         path, owner, scratch = load.path, IMAGE, False
         for place in innermost if file else ():

@@ -1,8 +1,11 @@
 """Chooses how trials on the host are isolated: by a namespace, else by a copy, else by watching."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bisect_env.errors import MachineError
+from bisect_env.model.launch import Mount
 from bisect_env.runners.isolation import Isolation, copy, namespace
 from bisect_env.runners.isolation.mirror import Mirror
 from bisect_env.runners.isolation.namespace import SHM
@@ -22,9 +25,10 @@ class Overlaid:
         self._isolation = isolation
         self._namespace = found
 
-    def start(self) -> Entry:
+    def start(self, covers: Sequence[Mount]) -> Entry:
         self._isolation.use(self._namespace.mirrors)
-        return Entry("/", tuple(self._namespace.command(("cd", "", self._isolation.folder))))
+        steps = [("read-only", mount.source, mount.target) for mount in covers]
+        return Entry("/", tuple(self._namespace.command(*steps, ("cd", "", self._isolation.folder))))
 
     def left_behind(self) -> tuple[str, ...]:
         return ()
@@ -45,7 +49,12 @@ class Watched:
             around = copy.Surroundings(folder, isolation.stage / "copy")
             self._copy = Mirror(around.copy, folder, content, mode=0o700), around
 
-    def start(self) -> Entry:
+    def start(self, covers: Sequence[Mount]) -> Entry:
+        if covers:
+            raise MachineError(
+                "this stack needs a newer glibc, and this machine allows no mount namespace in which to give it one",
+                "Name an `image`.",
+            )
         if self._copy is None:
             return Entry(str(self._isolation.folder))
         mirror, around = self._copy
