@@ -70,6 +70,7 @@ class Component:
     shown: dict[str, str] = field(default_factory=dict)  # globs for dependencies whose change reports show, by name
     support: tuple[str, ...] = ()  # further packages that other layers leave to this one
     companions: tuple[str, ...] = ()  # wheels of the same version that belong in its layer, where they exist
+    namespace: str | None = None  # a Python package that its wheels share with others
     unneeded: tuple[str, ...] = ()  # large dependencies that its layer works without
     # A version whose wheel was published without a folder, to the version that lends it and that folder.
     borrows: dict[str, tuple[str, str]] = field(default_factory=dict)

@@ -12,6 +12,7 @@ from bisect_env.model.plan import SYSTEM, Factor, Value
 from bisect_env.model.source import ImageSource, PathSource, Source
 from bisect_env.redact import redact, shown_variable
 from bisect_env.sources import Sources
+from bisect_env.sources.builders import builder_of
 from bisect_env.versions import bare, has_prefix
 
 Reader = Callable[[ValueSpec], list[Value]]
@@ -45,7 +46,12 @@ def factor(spec: FactorSpec, sources: Sources, read: Reader | None = None) -> Fa
             found[name] = replace(value, name=name, env={**value.env, **entry.env})
         if len(found) > MAX_VALUES:
             raise mistake(spec.name, f"'{spec.name}' has more than the limit of {MAX_VALUES:,} values")
-    return Factor(str(spec.name), spec.kind, tuple(found.values()), check=spec.check)
+    known = sources.known.components.get(spec.name)
+    # A distribution builds only some of a project's releases.
+    coarse = known is not None and any(
+        builder_of(known, it.source) and it.source.kind != "pypi" for it in found.values() if it.source
+    )
+    return Factor(str(spec.name), spec.kind, tuple(found.values()), check=spec.check, coarse=coarse)
 
 
 def _entries(spec: FactorSpec) -> list[ValueSpec]:

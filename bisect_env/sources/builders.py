@@ -4,7 +4,7 @@ stays with one builder wherever that one has all that the factor names.
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import filter as matching
 from typing import Any
 
@@ -58,7 +58,7 @@ class Builders:
         for origin in [it for it in usable if it.archived][-1:]:
             live = supplier(origin.source)
             archive = SnapshotArchive(live.known, cache, self._name, live.source)
-            self._places[str(origin.builder)].append(_Place(origin, archive))
+            self._places[str(origin.builder)].append(_Place(replace(origin, versions=None), archive))
 
     def keep_to_one(self, specs: Sequence[str]) -> None:
         """From now on the first builder that has all of `specs` comes first."""

@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import astuple, replace
 from functools import cached_property
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -27,6 +28,7 @@ from bisect_env.store.tree import Tree, under
 
 # The tool's own Python first: the host is the likeliest to have that one too.
 _PYTHONS = tuple(dict.fromkeys((sys.version_info.minor, 12, 13, 11, 14, 15, 10, 9, 8)))
+_EXTENDS_PATH = b'__path__ = __import__("pkgutil").extend_path(__path__, __name__)\n'
 _PYTHON_FOLDER = "python"  # apart, so that its libraries stay off the search path
 
 
@@ -153,6 +155,11 @@ class Pypi(Supplier[PypiSource]):
         _, wheel = self._wheels(self._requirement.name).get(Version(lender), (0, None))
         return self._index.members(wheel, re.compile(rf"[^/]+\.data/data/{re.escape(folder)}/.+")) if wheel else {}
 
+    def _shared_namespace(self, tree: Tree, site: str, scratch: Path) -> Tree:
+        """A vendor's wheels may all fill one package. A layer's share must not hide those of the probe's own Python."""
+        start = f"{site}/{self.described and self.described.namespace}/__init__.py"
+        return {start: self.cache.objects.add_bytes(_EXTENDS_PATH, False, scratch)} if start in tree else {}
+
     def contents(self, request: Request) -> Contents:
         minor, chosen = self._chosen(request, may_download=True)
         unpacked = packages.obtain(self.cache, [*map(self._index.package, chosen), *self._python(minor, chosen)])
@@ -161,6 +168,7 @@ class Pypi(Supplier[PypiSource]):
         with self.cache.scratch() as scratch:
             sources = [*(package.tree for package in unpacked[: len(chosen)]), self._borrowed(request.version)]
             trees = [wheels.install(self.cache.objects, tree, site, scratch) for tree in sources]
+            trees[0] |= self._shared_namespace(merged(trees), site, scratch)
             python = conda.install(self.cache.objects, unpacked[len(chosen) :], scratch)
         variable = re.sub(r"[^A-Z0-9]", "_", f"{self.component}_PYTHON".upper())
         env = {variable: f"python3.{minor}"} if bound else {}
