@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from bisect_env.devices import libraries, real, vendors
+from bisect_env.devices import libraries, real, vendors, vulkan
+from bisect_env.devices.backend import StackDrivers
 from bisect_env.errors import InputError
 from bisect_env.model.description import Descriptions
 from bisect_env.model.device import Attachment, Device
@@ -28,11 +29,11 @@ def attach(
     if device.kind == "real":
         attachment += real.attach(device, base, cache, contained=contained)
     elif device.kind == "virtual":
-        model = known.gpu_model(device.pci_id)
-        if model is None:
-            raise InputError(f"unknown virtual GPU '{device.name}'")
-        backend = vendors.backend(model.vendor_id)
-        attachment += backend.stand_in(device, model, base, cache, module, under_driver=system_driver or bool(drivers))
+        brought = StackDrivers(
+            compute=system_driver or any(vulkan.INTERFACE not in layer.drivers for layer in drivers),
+            vulkan=system_driver or any(vulkan.INTERFACE in layer.drivers for layer in layers.values()),
+        )
+        attachment += _virtual(known, device, base, cache, module, brought)
     else:
         return attachment
     if "opencl" in attachment.drivers or any("opencl" in layer.drivers for layer in drivers):
@@ -40,3 +41,15 @@ def attach(
         attachment += Attachment(mounts=(loader,), library_dirs=(loader.target,))
     # A probe built with AddressSanitizer would refuse to start behind a preloaded library.
     return attachment + Attachment(env={"ASAN_OPTIONS": "verify_asan_link_order=0"} if attachment.preload else {})
+
+
+def _virtual(
+    known: Descriptions, device: Device, base: str, cache: Path, module: str | None, drivers: StackDrivers
+) -> Attachment:
+    model = known.gpu_model(device.pci_id)
+    if model is None:
+        raise InputError(f"unknown virtual GPU '{device.name}'")
+    attachment = vendors.backend(model.vendor_id).stand_in(device, model, base, cache, module, drivers)
+    if drivers.vulkan:
+        return attachment
+    return attachment + vulkan.refused(f"Vulkan reaches {device.name} through Mesa: add the factor mesa", base, cache)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from bisect_env.devices import messages, sysroot
+from bisect_env.devices import messages, sysroot, vendors
 from bisect_env.devices.discovery import current
 from bisect_env.model.description import Descriptions
-from bisect_env.model.device import Device
+from bisect_env.model.device import Device, Gpu
 from bisect_env.model.launch import Kernel
 
 _ABOUT_GPUS = re.compile(r"\[drm[]:]|^(?:xe|i915|amdgpu|nouveau|nvidia\S*|NVRM|DMAR|AMD-Vi)[ :]|\[(?:xe|i915)]|dxgk")
@@ -28,6 +28,11 @@ def observe(known: Descriptions, device: Device) -> tuple[str | None, Kernel]:
     firmware = " + ".join(gpu.firmware for gpu in gpus if gpu.firmware)
     named = " + ".join(f"{gpu.name} ({gpu.pci_id}) at {gpu.address}" for gpu in gpus)
     return named, Kernel(release, "+".join(modules) or None, _parameters(modules), firmware or None)
+
+
+def driver_versions(gpus: Iterable[Gpu]) -> dict[str, str]:
+    """Of the drivers that are released apart from the kernel, whether or not a program loads their libraries."""
+    return {name: version for gpu in gpus for name, version in vendors.backend(gpu.vendor_id).versions(gpu).items()}
 
 
 def _parameters(modules: list[str]) -> dict[str, str]:

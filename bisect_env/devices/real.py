@@ -25,7 +25,8 @@ def attach(device: Device, base: str, cache: Path, *, contained: bool) -> Attach
             raise problem
     attachment = Attachment()
     for vendor_id, backend in vendors.BY_ID.items():
-        attachment += backend.attach([gpu for gpu in gpus if gpu.vendor_id == vendor_id], base, contained=contained)
+        chosen = [gpu for gpu in gpus if gpu.vendor_id == vendor_id]
+        attachment += backend.attach(chosen, base, cache, contained=contained)
     nodes = list(dict.fromkeys(node for gpu in gpus for node in _nodes(gpu)))
     attachment += _passed_in(nodes)
     if not contained:
@@ -71,6 +72,11 @@ def obstacle(gpu: Gpu, *, as_this_user: bool) -> MachineError | None:
                 f"Join its group with `sudo usermod -aG {_group(node)} $USER`, then log in again.",
             )
     return backend.obstacle(gpu, as_this_user=as_this_user)
+
+
+def limits(gpu: Gpu) -> list[MachineError]:
+    """What keeps some kinds of program from a GPU that others can reach."""
+    return list(vendors.backend(gpu.vendor_id).limits(gpu))
 
 
 def restricted_nodes(gpu: Gpu) -> list[str]:

@@ -1,5 +1,6 @@
 """The back end of each vendor."""
 
+from bisect_env.devices import virtual
 from bisect_env.devices.amd import Amd
 from bisect_env.devices.backend import Backend, FailedTrial
 from bisect_env.devices.intel import Intel
@@ -16,4 +17,5 @@ def backend(vendor_id: str) -> Backend:
 
 
 def mismatch(failed: FailedTrial) -> Obstacle | None:
-    return next(filter(None, (each.mismatch(failed) for each in BY_ID.values())), None)
+    of_vendors = (each.mismatch(failed) for each in BY_ID.values())
+    return next(filter(None, of_vendors), None) or virtual.mesa_mismatch(failed)

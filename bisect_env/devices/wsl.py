@@ -1,8 +1,9 @@
 """Windows shows all of its GPUs to Linux through one node."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
-from bisect_env.devices import sysroot
+from bisect_env.devices import nvidia, sysroot
 from bisect_env.devices.backend import Backend
 from bisect_env.model.device import Attachment, Gpu
 from bisect_env.model.launch import Mount
@@ -20,7 +21,10 @@ class Wsl(Backend):
             return found
         return {ADDRESS: Gpu(ADDRESS, self.vendor_id, "0x008e", "Windows GPU through WSL", "dxgkrnl", _NODE)}
 
-    def attach(self, gpus: Sequence[Gpu], base: str, *, contained: bool) -> Attachment:
+    def versions(self, gpu: Gpu) -> dict[str, str]:
+        return nvidia.versions()
+
+    def attach(self, gpus: Sequence[Gpu], base: str, cache: Path, *, contained: bool) -> Attachment:
         if not any(gpu.address == ADDRESS for gpu in gpus):
             return Attachment()
         mounts = (Mount(sysroot.path(_FOLDER), _FOLDER),) if contained else ()

@@ -2,8 +2,15 @@
 
 import json
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from bisect_env import matrix, plan
+from bisect_env.prepare import Session
+from tests.machine import TEST_CACHE
+
+CACHE = TEST_CACHE / "cache"
 CASES = Path(__file__).with_name("cases")
 
 
@@ -27,8 +34,25 @@ def write_matrix(folder, factors, *probes):
     return path
 
 
-def report(program, matrix, *arguments, code=0):
-    return json.loads(program("run", matrix, "--format", "json", *arguments, code=code).stdout)
+@contextmanager
+def stack(folder, factors, probe):
+    """Runs commands in the one stack of a matrix, with its probe built."""
+    resolved = plan.resolve(matrix.load(write_matrix(folder, factors, probe)), cache=CACHE)
+    with Session(resolved, CACHE) as session:
+        assembly = session.assemble(resolved.baseline, resolved.probes[0])
+        failure = session.build(assembly, resolved.probes[0]).failure
+        assert failure is None, failure.stderr
+        launch = session.launch(assembly)
+
+        def run(command):
+            session.workspace.renew_scratch()
+            return session.runner(launch).run(replace(launch, command=command, timeout=300))
+
+        yield run
+
+
+def report(program, path, *arguments, code=0):
+    return json.loads(program("run", path, "--format", "json", *arguments, code=code).stdout)
 
 
 def only_change(finding):

@@ -5,13 +5,14 @@ import stat
 
 from tests.machine import require
 
-B70, LUNAR_LAKE = "0000:03:00.0", "0000:00:02.0"
+B70, LUNAR_LAKE, RADEON = "0000:03:00.0", "0000:00:02.0", "0000:0a:00.0"
 RENDER_GROUP = 4242
 _ZERO = os.makedev(1, 5)
 
 NVIDIA_REPORT = """<?xml version="1.0" ?>
 <!DOCTYPE nvidia_smi_log SYSTEM "nvsmi_device_v12.dtd">
 <nvidia_smi_log>
+  <driver_version>570.86</driver_version>
   <gpu id="00000000:8B:00.0">
     <product_name>NVIDIA H100 80GB HBM3</product_name>
     <uuid>GPU-0a1b</uuid>
@@ -58,13 +59,18 @@ class Sysroot:
     def add_lunar_lake(self, **options):
         self.add(LUNAR_LAKE, "0x64a0", "xe", ("card1", "renderD128"), bar=2**28, **options)
 
+    def add_radeon(self, address=RADEON, nodes=("card2", "renderD130"), **options):
+        self.add(address, "0x744c", "amdgpu", nodes, vendor="0x1002", **options)
+        self.write("dev/kfd", "")
+
     def add_nvidia(self, monkeypatch):
         """As a sandbox has it: nodes, nvidia-smi and libraries, and nothing in sysfs."""
         for node in ("nvidia2", "nvidia3", "nvidiactl", "nvidia-uvm"):
             self.write(f"dev/{node}", "")
         self.write("bin/nvidia-smi", f"#!/bin/sh\ncat <<'END'\n{NVIDIA_REPORT}END\n").chmod(0o755)
         self.write("stubs/libcuda.so.1", "stub")
-        self.write("lib/libEGL_nvidia.so.0", "graphics")
+        self.write("lib/libnvidia-encode.so.1", "video")
+        self.write("lib/libGLX_nvidia.so.0", "vulkan")
         (self.folder / "lib/libcuda.so.1").symlink_to(self.write("lib/libcuda.so.570.86", "driver").name)
         monkeypatch.setenv("PATH", str(self.folder / "bin"), prepend=":")
         monkeypatch.setenv("LD_LIBRARY_PATH", f"{self.folder}/stubs:{self.folder}/lib")

@@ -63,7 +63,7 @@ def test_a_container_has_an_nvidia_gpus_nodes_and_the_hosts_driver(sysroot, insi
     command = "echo /dev/nvidia* $CUDA_VISIBLE_DEVICES; cd ${LD_LIBRARY_PATH%%:*}; echo *; cat libcuda.so.1"
     assert inside("auto", command) == [
         *("/dev/nvidia-uvm", "/dev/nvidia3", "/dev/nvidiactl", "GPU-0a1b"),
-        *("libcuda.so.1", "libcuda.so.570.86", "driver"),
+        *("libGLX_nvidia.so.0", "libcuda.so.1", "libcuda.so.570.86", "driver"),
     ]
 
 

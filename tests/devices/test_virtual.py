@@ -1,19 +1,14 @@
 """The two stand-ins, under the real libsycl and the real compute-runtime."""
 
 import shlex
-from contextlib import contextmanager
-from dataclasses import replace
 
 import pytest
 
-from bisect_env import catalog, devices, matrix, plan
+from bisect_env import catalog, devices
 from bisect_env.devices.attachment import attach
 from bisect_env.errors import Untestable
-from bisect_env.prepare import Session
-from tests.devices.stacks import NEW_NEO, debian, report, write_matrix
-from tests.machine import TEST_CACHE
+from tests.devices.stacks import CACHE, NEW_NEO, debian, report, stack, write_matrix
 
-CACHE = TEST_CACHE / "cache"
 BACK_ENDS = ("level_zero", "opencl")
 CLIENT = {
     "name": "client",
@@ -27,35 +22,18 @@ NO_HARDWARE = (
 )
 
 
-@contextmanager
-def stack(folder, factors):
-    """Runs commands in the one stack of a matrix, with the client built."""
-    resolved = plan.resolve(matrix.load(write_matrix(folder, factors, CLIENT)), cache=CACHE)
-    with Session(resolved, CACHE) as session:
-        assembly = session.assemble(resolved.baseline, resolved.probes[0])
-        failure = session.build(assembly, resolved.probes[0]).failure
-        assert failure is None, failure.stderr
-        launch = session.launch(assembly)
-
-        def run(command):
-            session.workspace.renew_scratch()
-            return session.runner(launch).run(replace(launch, command=command, timeout=300))
-
-        yield run
-
-
 @pytest.fixture(scope="module")
 def alone(tmp_path_factory, image):
     """libsycl and the OpenCL stand-in, in an image with no OpenCL loader."""
     factors = {"libsycl": "2026.0.0", "image": image, "device": "virtual:b70"}
-    with stack(tmp_path_factory.mktemp("alone"), factors) as run:
+    with stack(tmp_path_factory.mktemp("alone"), factors, CLIENT) as run:
         yield run
 
 
 @pytest.fixture(scope="module")
 def over_neo(tmp_path_factory, sid_image):
     factors = {"libsycl": "2026.0.0", "compute-runtime": [NEW_NEO], "image": sid_image, "device": "virtual:b70"}
-    with stack(tmp_path_factory.mktemp("neo"), factors) as run:
+    with stack(tmp_path_factory.mktemp("neo"), factors, CLIENT) as run:
         yield run
 
 
@@ -155,12 +133,11 @@ def test_a_probe_that_submits_and_leaves_passes_with_a_label(over_neo, name, bac
 
 
 def test_neo_sees_every_gpu_as_the_opencl_stand_in_states_it(over_neo, alone):
-    lines = alone(" && ".join(client("identify", model.name) for model in catalog.load().gpus)).stdout.splitlines()
-    stated = {model: line.partition(" ")[2] for model, line in zip(catalog.load().gpus, lines, strict=True)}
+    models = [model for model in catalog.load().gpus if model.vendor_id == "0x8086"]
+    lines = alone(" && ".join(client("identify", model.name) for model in models)).stdout.splitlines()
+    stated = {model: line.partition(" ")[2] for model, line in zip(models, lines, strict=True)}
     assert all(line.startswith(f"id={model.pci_id} ") for model, line in stated.items())
-    ways = [
-        (model, module, back_end) for model in catalog.load().gpus for module in model.drivers for back_end in BACK_ENDS
-    ]
+    ways = [(model, module, back_end) for model in models for module in model.drivers for back_end in BACK_ENDS]
     seen = over_neo(" && ".join(client("allocate", model.name, *rest) for model, *rest in ways))
     assert seen.stdout.splitlines() == [f"backend={back_end} {stated[model]}" for model, _, back_end in ways]
     assert (seen.exit_code, seen.stderr) == (0, "")

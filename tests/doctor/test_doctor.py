@@ -32,6 +32,20 @@ def test_what_rules_out_only_some_matrices_is_a_warning_with_its_remedy(doctor, 
     assert "2 GPUs for `device: auto` to choose from" in output
 
 
+def test_what_rocm_and_vulkan_lack_is_told_with_nvidias_version(doctor, sysroot, monkeypatch):
+    sysroot.add_radeon(bar=2**28)
+    sysroot.add_nvidia(monkeypatch)
+    ready = doctor()
+    assert "driver nvidia 570.86" in ready
+    assert "warning driver" not in ready
+    assert "small BAR" not in ready
+    (sysroot.folder / "dev/kfd").unlink()
+    (sysroot.folder / "lib/libGLX_nvidia.so.0").unlink()
+    lacking = doctor()
+    assert "warning driver /dev/kfd is missing" in lacking
+    assert "libGLX_nvidia.so.0 is not on this machine" in lacking
+
+
 def test_a_machine_with_no_compiler_or_cache_is_not_ready(doctor, tmp_path):
     (tmp_path / "file").touch()
     output = doctor(code=4, PATH=str(tmp_path), BISECT_ENV_CACHE=f"{tmp_path}/file/cache")

@@ -6,13 +6,12 @@ trial loaded are started once more on their own, with those keys.
 """
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from bisect_env.devices import libraries
 from bisect_env.devices.backend import FailedTrial
 from bisect_env.judge.output import INCOMPATIBLE_MIX, any_of
-from bisect_env.model.launch import Launch, Observation
+from bisect_env.model.launch import Observation
 from bisect_env.model.trial import Obstacle
 from bisect_env.versions import numbers, version_key
 
@@ -21,26 +20,18 @@ _DRIVER = re.compile(r"(?:libigdrcl|libze_intel_gpu)\w*\.so[.\d]*")
 _GMMLIB = re.compile(r"/libigdgmm\.so\.12\.(\d+)")  # of release 22.N
 _VERBOSE = {"NEOReadDebugKeys": "1", "PrintDebugMessages": "1"}
 _SAID = "bisect-env check: "
-_TIMEOUT = 120.0
 
 
 def mismatch(failed: FailedTrial) -> Obstacle | None:
     """What an image has installed by itself is no mix: if that is broken, the image is rightly the cause."""
-    launch = failed.launch
-    if not (_is_virtual(launch) or failed.layers.keys() & {RUNTIME, "igc", "gmmlib"}):
+    if not (failed.is_virtual or failed.layers.keys() & {RUNTIME, "igc", "gmmlib"}):
         return None
     for driver in sorted(path for path in failed.loaded if _DRIVER.fullmatch(Path(path).name)):
         mount, library = libraries.driver_check(failed.base, failed.cache)
-        preload = f"{launch.env.get('LD_PRELOAD', '')}:{library}".lstrip(":")
-        env = {**launch.env, **_VERBOSE, "BISECT_ENV_DRIVER": driver, "LD_PRELOAD": preload}
-        seen = failed.run(replace(launch, command=":", env=env, mounts=(*launch.mounts, mount), timeout=_TIMEOUT))
+        seen = failed.run_check(mount, library, {**_VERBOSE, "BISECT_ENV_DRIVER": driver})
         if obstacle := _judge(seen, failed):
             return obstacle
     return None
-
-
-def _is_virtual(launch: Launch) -> bool:
-    return "BISECT_ENV_VIRTUAL" in launch.env
 
 
 def _judge(seen: Observation, failed: FailedTrial) -> Obstacle | None:
@@ -61,7 +52,7 @@ def _judge(seen: Observation, failed: FailedTrial) -> Obstacle | None:
         return None
     if RUNTIME in layers and (wanted := _newer_gmmlib(failed)):
         return Obstacle(f"{named(RUNTIME)} needs gmmlib {wanted} or later, and crashes on {named('gmmlib')}")
-    if _is_virtual(failed.launch):
+    if failed.is_virtual:
         reason = f"{named(RUNTIME)} does not start on this virtual GPU, which may be the stand-in's fault"
         return Obstacle(f"{reason}: use a real device")
     return None

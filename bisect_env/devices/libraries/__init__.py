@@ -26,8 +26,13 @@ def opencl_driver(base: str, cache: Path) -> tuple[Mount, str]:
 
 
 def kernel_driver(base: str, cache: Path) -> tuple[Mount, str]:
-    units = ("kernel_driver.c", "xe.c", "i915.c", "memory.c", "engines.c", "stall.c", "nodes.c", "stand_in.c")
+    shared = ("listing.c", "memory.c", "sync.c", "engines.c", "stall.c", "nodes.c", "stand_in.c")
+    units = ("kernel_driver.c", "xe.c", "i915.c", "amdgpu.c", "amdgpu_info.c", *shared)
     return _build(base, cache, "libbisect-env-kernel-driver.so", units, (*_PRIVATE, *_OLD_GLIBC))
+
+
+def no_vulkan(base: str, cache: Path) -> tuple[Mount, str]:
+    return _build(base, cache, "libbisect-env-no-vulkan.so", ("no_vulkan.c", "stand_in.c"), _PRIVATE)
 
 
 def node_filter(base: str, cache: Path) -> tuple[Mount, str]:
@@ -36,6 +41,10 @@ def node_filter(base: str, cache: Path) -> tuple[Mount, str]:
 
 def driver_check(base: str, cache: Path) -> tuple[Mount, str]:
     return _build(base, cache, "libbisect-env-driver-check.so", ("driver_check.c",), (*_PRIVATE, *_OLD_GLIBC))
+
+
+def vulkan_check(base: str, cache: Path) -> tuple[Mount, str]:
+    return _build(base, cache, "libbisect-env-vulkan-check.so", ("vulkan_check.c",), (*_PRIVATE, *_OLD_GLIBC))
 
 
 def opencl_loader(base: str, cache: Path) -> Mount:

@@ -23,7 +23,7 @@ enum {
   MI_FLUSH_DW = 0x26,
   MI_BATCH_BUFFER_START = 0x31,
 };
-enum { PIPE_CONTROL = 0x7a00, LAST_MEDIA_STATE = 0x7004, CFE_STATE = 0x7200 }; /* the top 16 bits */
+enum { PIPE_CONTROL = 0x7a00, LAST_MEDIA_STATE = 0x7004, CFE_STATE = 0x7200, WM_HZ_OP = 0x7852 }; /* the top 16 bits */
 #define RESOURCE_BARRIER 0xac000003
 enum { WRITE_NOTHING, WRITE_VALUE, WRITE_TIMESTAMP = 3 };
 enum { GLOBAL_TIMESTAMP = 0x358, CONTEXT_TIMESTAMP = 0x3a8 }; /* within an engine's registers */
@@ -113,6 +113,7 @@ static enum progress memory_command(struct engine *engine, const uint32_t *comma
 static enum progress pipeline_command(struct engine *engine, const uint32_t *command, size_t words) {
   uint32_t name = command[0] >> 16;
   if (name == PIPE_CONTROL) return words == 6 ? mark(engine, BITS(command[1], 15, 14), command + 2) : STALLED;
+  if (name == WM_HZ_OP && command[1]) return STALLED; /* it clears or resolves a depth buffer */
   bool sets_3d_state = name >> 8 == 0x78 || name >> 8 == 0x79;
   return name <= LAST_MEDIA_STATE || name == CFE_STATE || sets_3d_state ? RUNNING : STALLED;
 }
@@ -178,6 +179,12 @@ void engines_drop(int client, uint64_t queue) {
   engines_run();
   for (size_t i = count; i--;)
     if (is_on(&engines[i], client, queue)) retire(i);
+}
+
+void engines_require_idle(int client, uint64_t queue) {
+  engines_run();
+  for (size_t i = 0; i < count; i++)
+    if (is_on(&engines[i], client, queue)) needs_execution();
 }
 
 bool engines_busy(int client) {

@@ -3,13 +3,18 @@
 
 enum {
   GETPARAM = 0x06,
+  GEM_BUSY = 0x17,
   GEM_CREATE = 0x1b,
   GEM_SET_DOMAIN = 0x1f,
+  GEM_SET_TILING = 0x21,
+  GEM_GET_TILING = 0x22,
+  GEM_GET_APERTURE = 0x23,
   GEM_MMAP_OFFSET = 0x24,
   GEM_EXECBUFFER2 = 0x29,
   GEM_WAIT = 0x2c,
   CONTEXT_CREATE = 0x2d,
   CONTEXT_DESTROY = 0x2e,
+  GEM_SET_CACHING = 0x2f,
   REG_READ = 0x31,
   GET_RESET_STATS = 0x32,
   GEM_USERPTR = 0x33,
@@ -22,16 +27,26 @@ enum {
 };
 enum {
   CHIPSET_ID = 4,
+  HAS_EXECBUF2 = 9,
+  HAS_WAIT_TIMEOUT = 19,
+  MMAP_VERSION = 30,
   REVISION = 32,
   HAS_EXEC_SOFTPIN = 37,
   MMAP_GTT_VERSION = 40,
   HAS_SCHEDULER = 41,
+  HAS_EXEC_ASYNC = 43,
+  HAS_EXEC_CAPTURE = 45,
+  HAS_EXEC_FENCE_ARRAY = 49,
+  HAS_CONTEXT_ISOLATION = 50,
   CS_TIMESTAMP_FREQUENCY = 51,
+  HAS_EXEC_TIMELINE_FENCES = 55,
+  HAS_USERPTR_PROBE = 56,
   OA_TIMESTAMP_FREQUENCY = 57,
 };
-enum { TOPOLOGY_INFO = 1, ENGINE_INFO = 2, MEMORY_REGIONS = 4, HWCONFIG_BLOB = 5, GEOMETRY_SUBSLICES = 6 };
+enum { TOPOLOGY_INFO = 1, ENGINE_INFO = 2, MEMORY_REGIONS = 4, HWCONFIG_BLOB = 5, GEOMETRY_SUBSLICES = 6, GUC_VERSION = 7 };
 enum { CONTEXT_GTT_SIZE = 0x3, CONTEXT_VM = 0x9, CONTEXT_PERSISTENCE = 0xb };
-enum { BATCH_FIRST = 1 << 18 };
+enum { BATCH_FIRST = 1 << 18, FENCE_ARRAY = 1 << 19, USE_EXTENSIONS = 1 << 21 };
+enum { TIMELINE_FENCES = 0, FENCE_SIGNAL = 2 };
 
 /* The arguments of the calls, each up to its last field that matters here. */
 struct parameter {
@@ -74,8 +89,25 @@ struct exec_object {
 };
 struct execbuffer {
   struct exec_object *objects;
-  uint32_t count, start, size, unused[3];
-  uint64_t fences, flags, context;
+  uint32_t count, start, size, unused[2], fence_count;
+  void *fences; /* or extensions */
+  uint64_t flags, context;
+};
+struct fence {
+  uint32_t handle, flags;
+};
+struct timeline_fences {
+  struct timeline_fences *next;
+  uint32_t name, reserved[5];
+  uint64_t count;
+  struct fence *fences;
+  uint64_t *points;
+};
+struct busy {
+  uint32_t handle, busy;
+};
+struct aperture {
+  uint64_t size, available;
 };
 struct wait {
   uint32_t handle, flags;
@@ -124,6 +156,7 @@ static size_t describe(uint64_t name, uint64_t *out) {
         regions[*out] = (struct region){*out, 0, MEMORY_SIZE, free, MEMORY_SIZE, free};
       return 2 * sizeof *out + *out * sizeof *regions;
     }
+    case GUC_VERSION: return guc_version(out);
     case HWCONFIG_BLOB: return engine_count() == 3 ? hardware_table(out) : 0;
   }
   return 0;
@@ -144,7 +177,16 @@ static int get_parameter(const struct parameter *call) {
   switch (call->name) {
     case CHIPSET_ID: *call->value = gpu.pci_id; return 0;
     case REVISION: *call->value = gpu.revision; return 0;
-    case HAS_EXEC_SOFTPIN: *call->value = true; return 0;
+    case HAS_EXECBUF2:
+    case HAS_WAIT_TIMEOUT:
+    case MMAP_VERSION:
+    case HAS_EXEC_SOFTPIN:
+    case HAS_EXEC_ASYNC:
+    case HAS_EXEC_CAPTURE:
+    case HAS_EXEC_FENCE_ARRAY:
+    case HAS_EXEC_TIMELINE_FENCES:
+    case HAS_USERPTR_PROBE: *call->value = true; return 0;
+    case HAS_CONTEXT_ISOLATION: *call->value = 1 << RENDER_ENGINE | 1 << COPY_ENGINE | 1 << COMPUTE_ENGINE; return 0;
     case MMAP_GTT_VERSION: *call->value = HAS_MMAP_OFFSET; return 0;
     case HAS_SCHEDULER: *call->value = PRIORITIES_AND_PREEMPTION; return 0;
     case CS_TIMESTAMP_FREQUENCY:
@@ -162,6 +204,14 @@ static int get_context_parameter(struct context_parameter *call) {
   return -EINVAL;
 }
 
+static void signal_fences(struct job job, const struct fence *fences, const uint64_t *points, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    if (!(fences[i].flags & FENCE_SIGNAL)) continue;
+    engines_require_idle(job.client, job.queue);
+    sync_signal(fences[i].handle, points ? points[i] : 0);
+  }
+}
+
 /* Each submission lists its buffers with their addresses. */
 static int execute(int client, const struct execbuffer *call) {
   if (!call->count) return -EINVAL;
@@ -171,7 +221,11 @@ static int execute(int client, const struct execbuffer *call) {
     memory_bind(client, 0, object->address, buffer->size, buffer->memory);
   }
   const struct exec_object *batch = &call->objects[call->flags & BATCH_FIRST ? 0 : call->count - 1];
-  engines_submit((struct job){client, (uint32_t)call->context, batch->address + call->start});
+  struct job job = {client, (uint32_t)call->context, batch->address + call->start};
+  engines_submit(job);
+  if (call->flags & FENCE_ARRAY) signal_fences(job, call->fences, NULL, call->fence_count);
+  for (struct timeline_fences *more = call->flags & USE_EXTENSIONS ? call->fences : NULL; more; more = more->next)
+    if (more->name == TIMELINE_FENCES) signal_fences(job, more->fences, more->points, more->count);
   return 0;
 }
 
@@ -211,6 +265,11 @@ int i915_call(int client, unsigned number, void *argument) {
     case CONTEXT_DESTROY: engines_drop(client, *(uint32_t *)argument); return 0;
     case CONTEXT_GETPARAM: return get_context_parameter(argument);
     case REG_READ: ((struct reg_read *)argument)->value = timestamp(); return 0;
+    case GEM_BUSY: ((struct busy *)argument)->busy = engines_busy(client); return 0;
+    case GEM_GET_APERTURE: *(struct aperture *)argument = (struct aperture){1ull << 32, 1ull << 32}; return 0;
+    case GEM_SET_TILING:
+    case GEM_GET_TILING: return -EOPNOTSUPP; /* as on any GPU with no fence registers */
+    case GEM_SET_CACHING:
     case CONTEXT_SETPARAM:
     case GEM_SET_DOMAIN:
     case GET_RESET_STATS:

@@ -10,18 +10,43 @@
 
 #include "nodes.h"
 
-#define NODE "/dev/dri/renderD128"
+#define I915_GETPARAM 0xc0106446
 
-enum { DRM_VERSION = 0x00, DRM_GEM_CLOSE = 0x09 };
+enum { DRM_VERSION = 0x00, DRM_GET_CLIENT = 0x05, DRM_GEM_CLOSE = 0x09, DRM_GET_CAP = 0x0c, DRM_HANDLE_TO_FD = 0x2d };
+enum { LATER_SHARED_CALLS = 0xa0 }; /* the number after a driver's last own ioctl */
+enum { CAP_PRIME = 0x05, CAP_MODIFIERS = 0x10, CAP_SYNCOBJ = 0x13, CAP_SYNCOBJ_TIMELINE = 0x14 };
 
+struct text {
+  size_t size;
+  char *letters;
+};
 struct drm_version {
   int major, minor, patch;
-  size_t name_size;
-  char *name;
+  struct text name, date, description;
+};
+struct drm_client {
+  int index, authenticated;
+};
+struct drm_capability {
+  uint64_t name, value;
+};
+struct drm_shared_buffer {
+  uint32_t handle, flags;
+  int32_t descriptor;
 };
 
+static const struct module {
+  const char *name;
+  int major, minor;
+  int (*call)(int client, unsigned number, void *argument);
+} modules[] = {{"xe", 1, 1, xe_call}, {"i915", 1, 6, i915_call}, {"amdgpu", 3, 64, amdgpu_call}};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static const char *module; /* null until the node is opened, as in most processes of a trial */
+static const struct module *module; /* null until the node is opened, as in most processes of a trial */
+
+bool plays(const char *name) { return !strcmp(getenv("BISECT_ENV_STAND_IN") ?: "", name); }
+
+bool is_path(const char *path, const char *wanted) { return path && !strcmp(path, wanted); }
 
 void take_lock(void) { pthread_mutex_lock(&lock); }
 void release_lock(void) { pthread_mutex_unlock(&lock); }
@@ -62,7 +87,7 @@ void *grow(void **array, size_t *count, size_t size) {
 }
 
 void lacks(const char *what, unsigned number) {
-  untestable("the virtual GPU's %s lacks %s 0x%x: use a real device", module, what, number);
+  untestable("the virtual GPU's %s lacks %s 0x%x: use a real device", module->name, what, number);
 }
 
 uint32_t units_per_core(void) { return gpu.narrowest_sub_group == 16 ? 8 : 16; }
@@ -87,6 +112,13 @@ size_t hardware_table(void *out) {
   return sizeof table;
 }
 
+/* Of the firmware's interface: branch, major, minor and patch. Before 1.1.3, ANV offers no compute queue. */
+size_t guc_version(void *out) {
+  const uint32_t version[] = {0, 1, 14, 1};
+  memcpy(out, version, sizeof version);
+  return sizeof version;
+}
+
 /* A driver may hand over commands with no call at all, by changing the memory that an engine waits on. */
 static void *watch(void *unused) {
   for (take_lock();; nap()) {
@@ -98,7 +130,9 @@ static void *watch(void *unused) {
 
 static void start(void) {
   identify();
-  module = strcmp(getenv("BISECT_ENV_STAND_IN") ?: "", "i915") ? "xe" : "i915";
+  for (size_t i = 0; i < sizeof modules / sizeof *modules; i++)
+    if (plays(modules[i].name)) module = &modules[i];
+  if (!module) untestable("the probe cleared BISECT_ENV_STAND_IN, which the virtual GPU needs");
   stall_prepare();
   sigset_t all, before; /* the probe's signals are not for this thread */
   sigfillset(&all);
@@ -109,7 +143,9 @@ static void start(void) {
 }
 
 int open_virtual_node(const char *path, int flags) {
-  if (strcmp(path, NODE)) return errno = ENOENT, -1;
+  if (is_path(path, ROCM_NODE) && plays("amdgpu"))
+    untestable("the probe looks for a GPU through ROCm, and a virtual Radeon has no " ROCM_NODE ": use a real device");
+  if (!is_path(path, NODE)) return errno = ENOENT, -1;
   take_lock();
   if (!module) start();
   int client = memory_open(flags);
@@ -123,17 +159,44 @@ EXPORT DIR *opendir(const char *path) {
   return strncmp(path, "/dev/dri/by-path", strlen("/dev/dri/by-path")) ? next(path) : (errno = ENOENT, NULL);
 }
 
-static int serve(int client, unsigned number, void *argument) {
-  if (number == DRM_VERSION) {
-    struct drm_version *version = argument;
-    size_t size = strlen(module);
-    if (version->name) memcpy(version->name, module, size < version->name_size ? size : version->name_size);
-    version->name_size = size;
-    return 0;
+static void tell(struct text *text, const char *letters) {
+  size_t size = strlen(letters);
+  if (text->letters) memcpy(text->letters, letters, size < text->size ? size : text->size);
+  text->size = size;
+}
+
+/* libdrm crashes on an empty text. */
+static int tell_version(struct drm_version *version) {
+  version->major = module->major, version->minor = module->minor, version->patch = 0;
+  tell(&version->name, module->name);
+  tell(&version->date, "0");
+  tell(&version->description, "virtual GPU");
+  return 0;
+}
+
+static int tell_capability(struct drm_capability *call) {
+  enum { IMPORT_AND_EXPORT = 3 };
+  switch (call->name) {
+    case CAP_PRIME: call->value = IMPORT_AND_EXPORT; return 0;
+    case CAP_MODIFIERS:
+    case CAP_SYNCOBJ:
+    case CAP_SYNCOBJ_TIMELINE: call->value = true; return 0;
   }
-  if (number == DRM_GEM_CLOSE) return buffer_close(*(uint32_t *)argument);
-  if (number < DRIVER_CALLS || number >= 0xa0) lacks("the DRM ioctl", number);
-  return (strcmp(module, "xe") ? i915_call : xe_call)(client, number - DRIVER_CALLS, argument);
+  lacks("the capability", call->name);
+}
+
+static int serve(int client, unsigned number, void *argument) {
+  switch (number) {
+    case DRM_VERSION: return tell_version(argument);
+    case DRM_GET_CLIENT: ((struct drm_client *)argument)->authenticated = false; return 0;
+    case DRM_GEM_CLOSE: return buffer_close(*(uint32_t *)argument);
+    case DRM_GET_CAP: return tell_capability(argument);
+    case DRM_HANDLE_TO_FD: /* Mesa exports a buffer to see what the kernel can do. Importing one is untestable. */
+      if (serves_mesa()) return ready_descriptor(&((struct drm_shared_buffer *)argument)->descriptor);
+  }
+  if (number < DRIVER_CALLS) lacks("the DRM ioctl", number);
+  if (number >= LATER_SHARED_CALLS) return sync_call(number, argument);
+  return module->call(client, number - DRIVER_CALLS, argument);
 }
 
 EXPORT int ioctl(int descriptor, unsigned long request, ...) {
@@ -144,6 +207,9 @@ EXPORT int ioctl(int descriptor, unsigned long request, ...) {
   void *argument = va_arg(arguments, void *);
   va_end(arguments);
   if (_IOC_TYPE(request) != 'd' || !memory_is_node(descriptor)) return next(descriptor, request, argument);
+
+  /* A driver that predates xe takes it for i915. This call has the number of one of xe's, which finds it malformed. */
+  if ((uint32_t)request == I915_GETPARAM && module->call == xe_call) return errno = EINVAL, -1;
 
   take_lock();
   int result = serve(descriptor, _IOC_NR(request), argument);

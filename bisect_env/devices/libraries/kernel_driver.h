@@ -1,9 +1,12 @@
-/* The kernel-driver stand-in: a preloaded render node under the real compute-runtime.
+/* The kernel-driver stand-in: a preloaded render node under the real compute-runtime or Mesa.
  *
- *   kernel_driver.c   the node, and the calls that xe and i915 share
- *   xe.c, i915.c      the two drivers' own calls, with the layouts of the kernel's xe_drm.h and i915_drm.h
+ *   kernel_driver.c   the node, and the calls that all drivers share
+ *   listing.c         shows the node to those who ask libdrm for the machine's GPUs
+ *   xe.c, i915.c      Intel's drivers' own calls, with the layouts of the kernel's xe_drm.h and i915_drm.h
+ *   amdgpu.c          AMD's, with its answers about the hardware in amdgpu_info.c
+ *   sync.c            sync objects, through which Mesa waits
  *   memory.c          buffers, and the GPU addresses at which they are bound
- *   engines.c         follows submitted commands up to the first that would compute or copy
+ *   engines.c         follows Intel's commands up to the first that would compute or copy
  *   stall.c           decides what becomes of a process once its GPU has stopped there
  *
  * One lock guards all state. A `client` is the descriptor that one driver library opened, with its own addresses.
@@ -16,6 +19,7 @@
 
 #include <errno.h>
 
+#define NODE "/dev/dri/renderD128"
 #define MEMORY_SIZE (16ull << 30)
 #define TIMESTAMP_HZ 19200000
 #define NANOSECONDS 1000000000ull
@@ -27,6 +31,10 @@ enum { RENDER_ENGINE = 0, COPY_ENGINE = 1, COMPUTE_ENGINE = 4 };
 #define APPEND(array, count) ((__typeof__(array))grow((void **)&(array), &(count), sizeof *(array)))
 void *grow(void **array, size_t *count, size_t size);
 
+/* Whether this is the module that the stand-in plays. */
+bool plays(const char *module);
+/* A program may hand a null path to a function of the C library, and expects an error for it. */
+bool is_path(const char *path, const char *wanted);
 uint64_t now(void); /* nanoseconds */
 uint64_t timestamp(void);
 uint32_t new_id(void);
@@ -45,9 +53,20 @@ uint32_t engine_count(void);
 extern const uint16_t engine_classes[];
 void set_bits(uint8_t *mask, uint32_t count);
 size_t hardware_table(void *out);
+size_t guc_version(void *out);
+
+/* Whether this process asked libdrm for the GPU, as Mesa does and compute-runtime does not. */
+bool serves_mesa(void);
 
 int xe_call(int client, unsigned number, void *argument);
 int i915_call(int client, unsigned number, void *argument);
+int amdgpu_call(int client, unsigned number, void *argument);
+int amdgpu_info(void *argument);
+
+int sync_call(unsigned number, void *argument);
+void sync_signal(uint32_t handle, uint64_t point);
+/* A new descriptor that `poll` finds ready. */
+int ready_descriptor(int32_t *descriptor);
 
 /* A buffer's `offset` is where the node maps it. Its `memory` is null once it is closed. */
 struct buffer {
@@ -75,7 +94,10 @@ void engines_submit(struct job job);
 void engines_drop(int client, uint64_t queue);
 void engines_run(void);
 bool engines_busy(int client);
+/* Returns only if all that was submitted to a queue has ended, so that a sync object may say so. */
+void engines_require_idle(int client, uint64_t queue);
 
+__attribute__((noreturn)) void needs_execution(void);
 void stall_prepare(void);
 void stall_begin(void);
 void stall_check(void);

@@ -1,6 +1,7 @@
 /* Preloaded where /dev/dri may hold more than the trial's GPU: of its nodes, only $BISECT_ENV_NODES can be opened.
  *
  * Drivers find GPUs by opening nodes, so this chooses by identity where their own masks would go by position.
+ * ROCm reaches all Radeons through one node, and passes over each whose render node it cannot open.
  */
 #define _GNU_SOURCE
 #include "nodes.h"
@@ -10,6 +11,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,8 +31,8 @@ __attribute__((weak)) int open_virtual_node(const char *path, int flags) { retur
 static int open_path(const char *path, int flags, int mode) {
   static int (*next)(const char *, int, ...);
   if (!next) next = dlsym(RTLD_NEXT, "open64");
-  if (!strncmp(path, FOLDER, strlen(FOLDER)) && !(flags & O_DIRECTORY) && !is_chosen(path))
-    return open_virtual_node(path, flags);
+  bool is_node = !strncmp(path, FOLDER, strlen(FOLDER)) || !strcmp(path, ROCM_NODE);
+  if (is_node && !(flags & O_DIRECTORY) && !is_chosen(path)) return open_virtual_node(path, flags);
   return next(path, flags, mode);
 }
 

@@ -3,6 +3,9 @@
  *
  * A process that stays is waiting for results, whether in an ioctl, in the driver's spin loop or in one of its own.
  * One that fails may have read results that were never computed. Both are untestable.
+ *
+ * Under Mesa the stall ends the process at once. Vulkan compiles without submitting, so a submission is there to run,
+ * and its buffers are mapped: a program can print them with no wait, and exit with 0.
  */
 #include "kernel_driver.h"
 
@@ -21,9 +24,12 @@ static pid_t owner;       /* a forked child has no part in this */
 static uint64_t deadline; /* zero until the stall */
 static bool passed;
 
-static void on_abort(int signal) { untestable(NEEDS_EXECUTION); }
+void needs_execution(void) { untestable(NEEDS_EXECUTION); }
+
+static void on_abort(int signal) { needs_execution(); }
 
 void stall_begin(void) {
+  if (serves_mesa()) needs_execution();
   if (deadline) return;
   deadline = now() + TIME_TO_LEAVE;
   testify("", NEEDS_EXECUTION); /* in case the process is killed first */
@@ -34,7 +40,7 @@ void stall_begin(void) {
 
 void stall_check(void) {
   if (!deadline || now() < deadline) return;
-  if (!passed) untestable(NEEDS_EXECUTION);
+  if (!passed) needs_execution();
   SYS(exit_group, 0); /* the driver's own clean-up is what waits */
 }
 
@@ -50,7 +56,7 @@ static void leave(int status, bool flush) {
   release_lock();
   if (!stalled) return;
   if (flush) fflush(NULL);
-  if (status) untestable(NEEDS_EXECUTION);
+  if (status) needs_execution();
   testify("", "");
   SYS(write, 2, note, sizeof note - 1);
   deadline = now() + TIME_TO_CLEAN_UP;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <stdio.h>
 
 #include "../../freestanding.h"
@@ -9,17 +10,20 @@
 struct gpu gpu;
 
 /* Not sscanf: new C libraries give it a new symbol, which a trial's older one lacks. */
-void identify(void) {
-  uint32_t *fields[] = {&gpu.pci_id,   &gpu.revision, &gpu.architecture, &gpu.release,
-                        &gpu.stepping, &gpu.discrete, &gpu.cores,        &gpu.narrowest_sub_group};
-  const char *text = getenv("BISECT_ENV_VIRTUAL_GPU");
-  for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+const char *read_numbers(const char *variable, uint32_t *numbers, size_t count) {
+  const char *text = getenv(variable);
+  for (size_t i = 0; i < count; i++) {
     const char *space = text ? strchr(text, ' ') : NULL;
-    if (!space) untestable("the probe cleared BISECT_ENV_VIRTUAL_GPU, which the virtual GPU needs");
-    *fields[i] = leading_number(text);
+    if (!space) untestable("the probe cleared %s, which the virtual GPU needs", variable);
+    numbers[i] = leading_number(text);
     text = space + 1;
   }
-  append(gpu.name, gpu.name + sizeof gpu.name - 1, text);
+  return text;
+}
+
+void identify(void) {
+  const char *name = read_numbers("BISECT_ENV_VIRTUAL_GPU", &gpu.pci_id, offsetof(struct gpu, name) / sizeof(uint32_t));
+  append(gpu.name, gpu.name + sizeof gpu.name - 1, name);
 }
 
 void testify(const char *final, const char *pending) {

@@ -1,4 +1,4 @@
-/* What both stand-ins share: the GPU that they play, and the way to say that a probe asked for more. */
+/* What the stand-ins share: the GPU that they play, and the way to say that a probe asked for more. */
 #ifndef BISECT_ENV_STAND_IN_H
 #define BISECT_ENV_STAND_IN_H
 
@@ -22,6 +22,9 @@ struct gpu {
 };
 
 extern struct gpu gpu;
+
+/* Reads the numbers that a variable begins with, each followed by a space, and gives the rest of it. */
+const char *read_numbers(const char *variable, uint32_t *numbers, size_t count);
 
 /* Fills `gpu` from $BISECT_ENV_VIRTUAL_GPU, which holds the numbers above in order and then the name. */
 void identify(void);

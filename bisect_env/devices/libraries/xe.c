@@ -15,10 +15,11 @@ enum {
   WAIT_USER_FENCE,
   OBSERVATION,
 };
-enum { ENGINES, MEM_REGIONS, CONFIG, GT_LIST, HWCONFIG, GT_TOPOLOGY, ENGINE_CYCLES };
+enum { ENGINES, MEM_REGIONS, CONFIG, GT_LIST, HWCONFIG, GT_TOPOLOGY, ENGINE_CYCLES, FIRMWARE_VERSION };
 enum { DSS_GEOMETRY = 1, DSS_COMPUTE = 2, EU_PER_DSS = 4, SIMD16_EU_PER_DSS = 5 };
 enum { MAP, UNMAP, MAP_USERPTR, UNMAP_ALL, PREFETCH };
-enum { SYNC_USER_FENCE = 2, WAIT_ABSOLUTE = 1, SYSTEM_MEMORY = 1, VIDEO_MEMORY = 2 };
+enum { SYNC_OBJECT, SYNC_TIMELINE, SYNC_USER_FENCE };
+enum { SYNC_SIGNAL = 1, WAIT_ABSOLUTE = 1, SYSTEM_MEMORY = 1, VIDEO_MEMORY = 2 };
 
 /* The arguments of the calls, each up to its last field that matters here. */
 struct query {
@@ -42,7 +43,11 @@ struct vm_create {
 struct sync {
   uint64_t extensions;
   uint32_t type, flags;
-  uint64_t address, value, reserved[2];
+  union {
+    uint64_t address;
+    uint32_t handle;
+  };
+  uint64_t value, reserved[2];
 };
 struct bind_operation {
   uint64_t extensions;
@@ -74,6 +79,7 @@ struct exec {
   uint32_t queue, sync_count;
   struct sync *syncs;
   uint64_t address;
+  uint16_t batch_count;
 };
 struct wait {
   uint64_t extensions, *fence;
@@ -103,6 +109,10 @@ struct mask {
   uint16_t gt, type;
   uint32_t size;
   uint8_t bits[16];
+};
+struct firmware {
+  uint32_t type, version[4], pad;
+  uint64_t reserved;
 };
 struct cycles {
   uint64_t engine;
@@ -157,6 +167,11 @@ static size_t describe(uint32_t name, uint64_t *out) {
       memcpy(out, masks, sizeof masks);
       return sizeof masks;
     }
+    case FIRMWARE_VERSION: {
+      struct firmware *firmware = (void *)out;
+      guc_version(firmware->version);
+      return sizeof *firmware;
+    }
     case ENGINE_CYCLES:
       *(struct cycles *)out = (struct cycles){.width = 64, .gpu_time = timestamp(), .cpu_time = now()};
       return sizeof(struct cycles);
@@ -173,6 +188,14 @@ static int answer(struct query *query) {
   return 0;
 }
 
+static bool signals_object(const struct sync *sync) {
+  return sync->type != SYNC_USER_FENCE && sync->flags & SYNC_SIGNAL;
+}
+
+static void signal_object(const struct sync *sync) {
+  sync_signal(sync->handle, sync->type == SYNC_TIMELINE ? sync->value : 0);
+}
+
 static int bind(int client, const struct vm_bind *call) {
   engines_run(); /* a real engine would have got this far before its memory goes */
   const struct bind_operation *operation = call->count == 1 ? &call->one : call->many;
@@ -183,8 +206,10 @@ static int bind(int client, const struct vm_bind *call) {
                                                       : NULL;
     if (operation->name < UNMAP_ALL) memory_bind(client, call->vm, operation->address, operation->size, memory);
   }
-  for (const struct sync *sync = call->syncs; sync < call->syncs + call->sync_count; sync++)
+  for (const struct sync *sync = call->syncs; sync < call->syncs + call->sync_count; sync++) {
     if (sync->type == SYNC_USER_FENCE && sync->address) *(uint64_t *)sync->address = sync->value;
+    if (signals_object(sync)) signal_object(sync);
+  }
   return 0;
 }
 
@@ -192,7 +217,12 @@ static int execute(int client, const struct exec *call) {
   struct job job = {client, call->queue, call->address};
   for (const struct sync *sync = call->syncs; sync < call->syncs + call->sync_count; sync++)
     if (sync->type == SYNC_USER_FENCE) job.fence = sync->address, job.value = sync->value;
-  engines_submit(job);
+  if (call->batch_count) engines_submit(job); /* with none, it only asks when the queue is idle */
+  for (const struct sync *sync = call->syncs; sync < call->syncs + call->sync_count; sync++) {
+    if (!signals_object(sync)) continue;
+    engines_require_idle(client, call->queue);
+    signal_object(sync);
+  }
   return 0;
 }
 

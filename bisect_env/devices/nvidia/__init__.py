@@ -3,28 +3,24 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from xml.etree import ElementTree
 
 from bisect_env import process
-from bisect_env.devices import sysroot
+from bisect_env.devices import sysroot, vulkan
 from bisect_env.devices.backend import Backend
+from bisect_env.devices.nvidia import driver
 from bisect_env.errors import MachineError
-from bisect_env.model.device import Attachment, Gpu
+from bisect_env.model.device import NVIDIA_DRIVER, Attachment, Gpu
 from bisect_env.model.launch import Mount
 
 VENDOR = "0x10de"
 DRIVER = "nvidia"
-_CONTROL = "/dev/nvidiactl"
 _UVM = "/dev/nvidia-uvm"
 _MODPROBE = "nvidia-modprobe"
-_CONTAINER_FOLDER = "/usr/local/nvidia"  # where cloud machines mount the driver
-_CUDA = "libcuda.so.1"
-_LIBRARIES = re.compile(
-    r"(libcuda|libcudadebugger|libnvidia-(ml|ptxjitcompiler|nvvm\d*|opencl|gpucomp|fatbinaryloader))\.so[.\d]*"
-)
 
 
 class Nvidia(Backend):
@@ -52,7 +48,25 @@ class Nvidia(Backend):
         makes_it = as_this_user and os.geteuid() == 0
         return _no_uvm() if gpu.driver == DRIVER and _lacks_uvm() and not makes_it else None
 
-    def attach(self, gpus: Sequence[Gpu], base: str, *, contained: bool) -> Attachment:
+    def versions(self, gpu: Gpu) -> dict[str, str]:
+        return versions() if gpu.driver == DRIVER else {}
+
+    def limits(self, gpu: Gpu) -> Iterator[MachineError]:
+        if gpu.driver != DRIVER:
+            return
+        try:
+            found = driver.libraries()
+        except MachineError as error:
+            yield error
+            return
+        if driver.VULKAN not in found:
+            yield MachineError(
+                f"the NVIDIA driver's {driver.VULKAN} is not on this machine, so Vulkan finds no GPU",
+                "Install libnvidia-gl (Ubuntu) or nvidia-vulkan-icd (Debian) in the driver's version. "
+                "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES.",
+            )
+
+    def attach(self, gpus: Sequence[Gpu], base: str, cache: Path, *, contained: bool) -> Attachment:
         uuids = [gpu.uuid for gpu in gpus if gpu.driver == DRIVER]
         if not uuids:
             # Under WSL, CUDA reaches its GPUs through the node of Windows.
@@ -60,23 +74,39 @@ class Nvidia(Backend):
             return Attachment(env={} if shown else {"CUDA_VISIBLE_DEVICES": ""})
         if contained:
             _make_uvm()
-        return Attachment(
-            mounts=tuple(Mount(file, f"{base}/nvidia/{name}") for name, file in _libraries().items()),
+        libraries = driver.libraries()
+        cuda = Attachment(
+            mounts=tuple(Mount(file, f"{base}/nvidia/{name}") for name, file in libraries.items()),
             env={"CUDA_VISIBLE_DEVICES": ",".join(map(str, uuids))} if all(uuids) else {},
             library_dirs=(f"{base}/nvidia",),
         )
+        if driver.VULKAN not in libraries:
+            return cuda + vulkan.refused(f"this machine lacks {driver.VULKAN}, NVIDIA's Vulkan driver", base, cache)
+        if not contained and _has_more_than(len(uuids)):
+            reason = "on the host, Vulkan cannot be kept to one of several NVIDIA GPUs: use an image"
+            return cuda + vulkan.refused(reason, base, cache)
+        return cuda + Attachment(drivers={vulkan.INTERFACE: (f"{base}/nvidia/{driver.VULKAN}",)})
+
+
+def versions() -> dict[str, str]:
+    found = driver.version()
+    return {NVIDIA_DRIVER: found} if found else {}
 
 
 def _gpus() -> list[Gpu]:
     """Those that this user can reach, as nvidia-smi tells."""
-    program = shutil.which("nvidia-smi") or shutil.which("nvidia-smi", path=f"{_CONTAINER_FOLDER}/bin")
-    if program is None or not sysroot.path(_CONTROL).exists():
-        return []
-    try:
-        report = ElementTree.fromstring(process.run([program, "--query", "--xml-format"], timeout=60).stdout)
-    except (MachineError, ElementTree.ParseError):
-        return []
-    return [_gpu(entry, index) for index, entry in enumerate(report.findall("gpu"))]
+    return [_gpu(entry, index) for index, entry in enumerate(driver.gpu_entries())]
+
+
+@lru_cache
+def _gpu_count(_nodes: tuple[Path, ...]) -> int:
+    """Asked once for a set of nodes, of which a sandbox may show more than work."""
+    return len(driver.gpu_entries())
+
+
+def _has_more_than(count: int) -> bool:
+    nodes = tuple(sysroot.listing(sysroot.path("/dev"), "nvidia[0-9]*"))
+    return len(nodes) > count and _gpu_count(nodes) > count
 
 
 def _gpu(entry: ElementTree.Element, index: int) -> Gpu:
@@ -103,7 +133,7 @@ def _nodes(gpu: Gpu) -> list[str]:
     """Where a sandbox numbers its nodes anew, all of them: CUDA_VISIBLE_DEVICES then does the choosing."""
     every = [f"/dev/{node.name}" for node in sysroot.listing(sysroot.path("/dev"), "nvidia[0-9]*")]
     own = [gpu.render_node] if gpu.render_node in every else every
-    shared = (_CONTROL, _UVM, f"{_UVM}-tools")
+    shared = (driver.CONTROL, _UVM, f"{_UVM}-tools", "/dev/nvidia-modeset")
     return [node for node in (*own, *shared) if node and sysroot.path(node).exists()]
 
 
@@ -124,22 +154,4 @@ def _no_uvm() -> MachineError:
     return MachineError(
         f"{_UVM} is missing, and CUDA finds no GPU without it",
         f"Run `sudo apt install {_MODPROBE}`, then `sudo {_MODPROBE} -u -c=0`. In a container, pass it in with --gpus.",
-    )
-
-
-def _libraries() -> dict[str, Path]:
-    """The driver's compute libraries on this machine, by the names under which they are asked for."""
-    folders = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
-    if ldconfig := shutil.which("ldconfig") or shutil.which("ldconfig", path="/sbin:/usr/sbin"):
-        listed = process.run([ldconfig, "-p"], check=False).stdout
-        folders += [Path(file).parent for file in re.findall(rf"{_CUDA} \(.*x86-64.*\) => (.+)", listed)]
-    folders.append(Path(_CONTAINER_FOLDER, "lib64"))
-    for folder in folders:
-        # The CUDA toolkit's `stubs` are for linking only.
-        if folder.name != "stubs" and (folder / _CUDA).is_file():
-            beside = (*sysroot.listing((folder / _CUDA).resolve().parent), *sysroot.listing(folder))
-            return {file.name: file.resolve() for file in beside if _LIBRARIES.fullmatch(file.name) and file.is_file()}
-    raise MachineError(
-        f"the NVIDIA driver's {_CUDA} is not on this machine",
-        "Install the driver's compute libraries, or put their folder on LD_LIBRARY_PATH.",
     )
