@@ -14,6 +14,7 @@ from bisect_env.model.probe import UNTESTABLE_EXIT, Probe
 
 HANG = "hang"
 NO_DEVICE = "no device"
+DEVICE_LOST = "device lost"
 LOADER_ERROR = "loader error"
 WRONG_OUTPUT = "wrong output"
 OUT_OF_MEMORY = "out of memory"
@@ -48,7 +49,7 @@ def judge(probe: Probe, seen: Observation, output: OutputMatches, expected: str 
 
 
 def _classed(way: str, reason: str, output: OutputMatches) -> Judgement:
-    """A loader error or a missing device counts as that, however the probe then ended."""
+    """A loader error, or a device that is missing or lost, counts as that, however the probe then ended."""
     if output.failure_class and way != OUT_OF_MEMORY:
         return Judgement(output.failure_class, ": ".join(filter(None, (output.failure_class, output.failure_line))))
     return Judgement(way, reason)

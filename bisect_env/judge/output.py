@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from bisect_env.judge.measuring import Measured, measure
-from bisect_env.judge.outcome import LOADER_ERROR, NO_DEVICE
+from bisect_env.judge.outcome import DEVICE_LOST, LOADER_ERROR, NO_DEVICE
 from bisect_env.judge.reported import reported_error
 from bisect_env.model.launch import Observation
 from bisect_env.model.output import OutputMatches
@@ -32,9 +32,10 @@ def any_of(patterns: Sequence[str]) -> str:
 
 def read_output(probe: Probe, observation: Observation, messages: Mapping[str, Sequence[str]]) -> OutputMatches:
     """What the patterns of `probe`, the vendors and the tool find in one trial's output."""
-    # The first that matches is the class: a library that fails to load often ends in "no device" too.
+    # The first that matches is the class: a library that fails to load, or a lost device, often ends in "no device" too.
     classes = {
         LOADER_ERROR: any_of((*_LOADER_ERRORS, *messages.get(INCOMPATIBLE_MIX, ()))),
+        DEVICE_LOST: any_of(messages.get(DEVICE_LOST, ())),
         NO_DEVICE: any_of(messages.get(NO_DEVICE, ())),
     }
     streams = (observation.stdout, observation.stderr)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 UNTESTABLE_EXIT = 125
-_QUERIES = ("device", "aspect", "matrix-aspect", "free-memory")
+_QUERIES = ("device", "aspect", "matrix-aspect", "free-memory", "vulkan")
 
 
 @dataclass(frozen=True)

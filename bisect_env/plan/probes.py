@@ -9,6 +9,7 @@ from pathlib import Path
 from bisect_env import catalog, probes
 from bisect_env.matrix.spec import Matrix, ProbeSpec
 from bisect_env.matrix.text import mistake
+from bisect_env.model.plan import DEVICE
 from bisect_env.model.probe import Probe
 from bisect_env.plan.values import located
 
@@ -21,9 +22,9 @@ def resolve(matrix: Matrix) -> tuple[Probe, ...]:
         if name in taken:
             raise mistake(name, f"two probes are named '{name}'", "Give each its own name.")
         taken.add(name)
-    found = []
+    found, named = [], _named(matrix)
     for spec in matrix.probes:
-        probe = _probe(spec, matrix.folder)
+        probe = _probe(spec, matrix.folder, named)
         if "name" not in spec.fields:
             names = itertools.chain([probe.name], (f"{probe.name}-{number}" for number in itertools.count(2)))
             probe = replace(probe, name=next(name for name in names if name not in taken))
@@ -32,14 +33,24 @@ def resolve(matrix: Matrix) -> tuple[Probe, ...]:
     return tuple(found)
 
 
-def _probe(spec: ProbeSpec, folder: Path) -> Probe:
+def _named(matrix: Matrix) -> probes.Named:
+    values = {str(spec.name): spec.chosen or spec.values for spec in matrix.factors}
+    return probes.Named(
+        factors=frozenset(values),
+        varied=frozenset(name for name, listed in values.items() if len(listed) != 1 or listed[0].span),
+        devices=tuple(str(value.name) for value in values.get(DEVICE, ())),
+    )
+
+
+def _probe(spec: ProbeSpec, folder: Path, named: probes.Named) -> Probe:
     if spec.use is None:
         probe = Probe(**{"name": "probe", **spec.fields})
         tools = catalog.load().components.values()
         needs = (tool.name for tool in tools if any(_mentions(probe, name, folder) for name in tool.variables))
         return replace(probe, needs=tuple(needs))
     with located(spec.use):
-        builtin = probes.builtin(str(spec.use), {str(key): value for key, value in spec.options.items()}, folder)
+        options = {str(key): value for key, value in spec.options.items()}
+        builtin = probes.builtin(str(spec.use), options, folder, named)
     return replace(builtin, **spec.fields)
 
 

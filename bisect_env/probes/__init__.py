@@ -3,5 +3,6 @@
 from bisect_env.probes.choose import builtin, find
 from bisect_env.probes.folder import PROGRAMS
 from bisect_env.probes.library import BUILTINS, Builtin
+from bisect_env.probes.named import Named
 
-__all__ = ["BUILTINS", "PROGRAMS", "Builtin", "builtin", "find"]
+__all__ = ["BUILTINS", "PROGRAMS", "Builtin", "Named", "builtin", "find"]

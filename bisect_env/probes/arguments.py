@@ -78,5 +78,32 @@ def argument(text: str) -> str:
     return json.dumps({"format": _FORMATS[kind], "count": count, "values": values, "expected": expected})
 
 
+def _bits(number: float, code: str) -> str:
+    return f"{int.from_bytes(struct.pack(f'<{code}', number), 'little'):x}"
+
+
+def _words(item: float | list[int], code: str) -> list[str]:
+    if not isinstance(item, list):
+        return [_bits(item, code)]
+    first, last = item
+    step = 1 if first <= last else -1
+    if code == "e":  # C has no portable way to make a half
+        return [_bits(number, code) for number in range(first, last + step, step)]
+    return [f"{first % 2**64:x}:{step}:{abs(last - first) + 1}"]
+
+
+def shader_argument(text: str) -> str:
+    """One argument for a program in C: `FORMAT COUNT VALUES -> EXPECTED`.
+
+    A scalar's count is 0. A value is its bits in hexadecimal, or a run as FIRST:STEP:LENGTH.
+    """
+    read = json.loads(argument(text))
+    values, expected = (
+        [word for item in read[part] for word in _words(item, read["format"])] for part in ("values", "expected")
+    )
+    return " ".join((read["format"], str(read["count"] or 0), *values, "->", *expected))
+
+
 def expects_something(lines: str) -> bool:
+    """Of the lines that `argument` wrote."""
     return any(json.loads(line)["expected"] for line in lines.splitlines())

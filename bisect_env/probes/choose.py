@@ -8,6 +8,7 @@ from pathlib import Path
 from bisect_env.errors import InputError, did_you_mean
 from bisect_env.model.probe import Probe
 from bisect_env.probes.library import BUILTINS, FILE, Builtin
+from bisect_env.probes.named import NOTHING, Named
 
 
 def _spelled(name: str) -> str:
@@ -50,13 +51,14 @@ def _kernel_file(text: str, folder: Path) -> str:
     return path
 
 
-def builtin(name: str, options: Mapping[str, str | list[str]], folder: Path) -> Probe:
+def builtin(name: str, options: Mapping[str, str | list[str]], folder: Path, named: Named = NOTHING) -> Probe:
     """The built-in probe `name` with `options` as typed. Relative paths start at `folder`."""
     entry = find(name)
     probe = entry.probe
     try:
         env = probe.env | _variables(entry, options)
         files = {FILE.variable: _kernel_file(env.pop(FILE.variable), folder)} if FILE.variable in env else {}
-        return entry.settle(replace(probe, builtin=probe.name, env=env, files=files, inputs=tuple(files.values())))
+        probe = replace(probe, builtin=probe.name, env=env, files=files, inputs=tuple(files.values()))
+        return entry.settle(probe, named)
     except InputError as error:
         raise InputError(f"probe {probe.name}: {error}", error.tip) from error

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from bisect_env.errors import InputError
 from bisect_env.model.probe import Metric, Probe
-from bisect_env.probes import arguments, prebuilt
+from bisect_env.probes import arguments, compilers, host_built, vulkan, vulkan_options
 from bisect_env.probes import options as read
+from bisect_env.probes.named import Named
 from bisect_env.probes.options import Option
 
 FILE = Option("file", "an OpenCL C or SPIR-V file; without it a sample kernel is used")
@@ -15,8 +16,8 @@ FILE = Option("file", "an OpenCL C or SPIR-V file; without it a sample kernel is
 _LIBSYCL = ("libsycl", "env.LD_LIBRARY_PATH", "env.CPATH")
 _BUILT = '"$BUILD_DIR/probe"'
 _SHELL = '. "$PROBE_DIR/shell.sh" && '
-_MODES = ("all", "wait", "event-chain", "in-order", "graph")
-_QUESTIONS = ("sycl", "level-zero", "opencl", "kernel")
+_MODES = ("all", "wait", "event-chain", "in-order", "graph", "batch")
+_QUESTIONS = ("sycl", "level-zero", "opencl", "kernel", "hip", "cuda")
 _ROUTES = (
     "all",
     "pinned-to-device",
@@ -27,6 +28,9 @@ _ROUTES = (
 )
 _TARGET = Option("target", "the GPU to compile for, such as b70 or dg2-g10; without it the stack's", read.target)
 _COMPILER_OPTIONS = Option("options", "for the OpenCL compiler, such as -DN=4")
+_TOLERANCE = Option("tolerance", "relative, for floating point", read.tolerance, "1e-5")
+_SUB_GROUP_SIZES = tuple(str(2**n) for n in range(8))
+_API = Option("api", "sycl or vulkan; without it the one that the stack has", read.one_of("sycl", "vulkan"))
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,8 @@ class Builtin:
     needs: str  # in words
     probe: Probe  # before any option is applied
     options: tuple[Option, ...] = ()
-    # Checks how the options go together, and makes the probe fit them.
-    settle: Callable[[Probe], Probe] = lambda probe: probe
+    # Checks how the options go together, and makes the probe fit them and the stack.
+    settle: Callable[[Probe, Named], Probe] = lambda probe, _: probe
 
 
 def _sycl(name: str, *, executes: bool = False, metric: Metric | None = None) -> Probe:
@@ -46,7 +50,7 @@ def _sycl(name: str, *, executes: bool = False, metric: Metric | None = None) ->
     return Probe(name, _BUILT, build, builds_with=_LIBSYCL, executes=executes, metric=metric)
 
 
-def _settle_kernel(probe: Probe) -> Probe:
+def _settle_kernel(probe: Probe, _: Named) -> Probe:
     given = {variable.removeprefix("PROBE_").lower(): text for variable, text in probe.env.items()}
     if not probe.files:
         if idle := [name for name in ("kernel", "args", "global", "local") if name in given]:
@@ -64,12 +68,16 @@ def _settle_kernel(probe: Probe) -> Probe:
     return replace(probe, build=None)
 
 
-def _settle_joint_matrix(probe: Probe) -> Probe:
+def _settle_joint_matrix(probe: Probe, _: Named) -> Probe:
     if probe.env["PROBE_AOT"] == "true":
         return replace(probe, builds_with=None)  # ocloc, IGC and the device all go into the binary
     if _TARGET.variable in probe.env:
         raise InputError("'target' is for ahead-of-time code", "Add aot: true. The JIT compiles for the device.")
     return probe
+
+
+def _settle_prebuilt(probe: Probe, _: Named) -> Probe:
+    return replace(host_built.with_program(probe, "prebuilt"), executes=probe.env["PROBE_ASK"] == "kernel")
 
 
 _TABLE = (
@@ -100,7 +108,7 @@ _TABLE = (
             ),
             Option("global", "work-items; without it one for each expected value", read.up_to(2**31), many=True),
             Option("local", "work-items in a work-group", read.up_to(2**31), many=True),
-            Option("tolerance", "relative, for floating point", read.tolerance, "1e-5"),
+            _TOLERANCE,
             _COMPILER_OPTIONS,
         ),
         _settle_kernel,
@@ -130,16 +138,65 @@ _TABLE = (
         _settle_joint_matrix,
     ),
     Builtin(
-        "A kernel that ocloc does not build for a GPU.",
-        "compute-runtime with ocloc, igc; no GPU",
+        "A kernel that ocloc, ptxas, NVRTC, hiprtc or glslc does not build for a GPU.",
+        "compute-runtime with ocloc and igc, or ptxas, nvrtc, hip or shaderc; no GPU",
         Probe("compile", 'sh "$PROBE_DIR/compile.sh"'),
-        (FILE, _TARGET, _COMPILER_OPTIONS),
+        (
+            replace(FILE, description="OpenCL C, SPIR-V, .ptx, .cu, .hip or GLSL; without it a sample is used"),
+            replace(_TARGET, description="the GPU, such as b70, rx9070, gfx1201 or sm_61; without it the stack's"),
+            Option(
+                "compiler",
+                f"{', '.join(compilers.NAMES)}; without it the file, the target or the stack tells",
+                read.one_of(*compilers.NAMES),
+            ),
+            replace(_COMPILER_OPTIONS, description="for the compiler, such as -DN=4"),
+        ),
+        compilers.settle,
+    ),
+    Builtin(
+        "A Vulkan device that is missing, or lacks an extension, a limit, a sub-group size or a matrix shape.",
+        "vulkan-loader, and mesa or NVIDIA's driver; no compiler or headers in the image",
+        Probe("vulkan", host_built.RUN, needs=vulkan.NEEDS, timeout=120.0),
+        (
+            Option("extension", "such as VK_KHR_cooperative_matrix", vulkan_options.extension, many=True),
+            Option("limit", "such as 'maxPrimitiveCount >= 536870911'", vulkan_options.limit, many=True),
+            Option("sub-group-size", "one that a compute shader can have", read.one_of(*_SUB_GROUP_SIZES), many=True),
+            Option("cooperative-matrix", "any, 8x16x16, bf16 or '8x16x16 bf16 f32'", vulkan_options.shape, many=True),
+        ),
+        vulkan.settle_query,
+    ),
+    Builtin(
+        "A Vulkan compute shader that gives wrong values, does not compile, or has a worse driver statistic.",
+        "vulkan-loader, and mesa or NVIDIA's driver; shaderc for GLSL",
+        Probe("shader", host_built.RUN, needs=vulkan.NEEDS, executes=True),
+        (
+            replace(FILE, description="a GLSL or SPIR-V compute shader; without it a sample is used"),
+            Option(
+                "args",
+                "as for kernel: buffers are bindings 0, 1, 2... and scalars are push constants",
+                arguments.shader_argument,
+                many=True,
+            ),
+            Option("groups", "work-groups; without it enough for each expected value", read.up_to(2**31), many=True),
+            Option("constants", "specialisation constants, such as 0=64", vulkan_options.constant, many=True),
+            Option("sub-group-size", "the one to ask the driver for", read.one_of(*_SUB_GROUP_SIZES)),
+            Option("run", "false only compiles it, which a virtual GPU can do", read.switch),
+            Option(
+                "statistic",
+                "instructions, registers, spills, code-size, cycles or a driver's own name: the metric, with no run",
+                vulkan_options.statistic,
+            ),
+            _TOLERANCE,
+            replace(_COMPILER_OPTIONS, description="for glslc, such as -DN=4"),
+        ),
+        vulkan.settle_shader,
     ),
     Builtin(
         "The sub-group query or operation that is wrong, at each size, on 32-bit and 64-bit types.",
-        "libsycl, g++, a device that executes",
+        "libsycl, or a Vulkan driver and shaderc; g++, a device that executes",
         _sycl("sub-group", executes=True),
-        (Option("size", "one size to try, or all", read.one_of("all", *(str(2**n) for n in range(8))), "all"),),
+        (Option("size", "one size to try, or all", read.one_of("all", *_SUB_GROUP_SIZES), "all"), _API),
+        vulkan.settle_sub_group,
     ),
     Builtin(
         "The warp operation that is wrong on an NVIDIA GPU.",
@@ -155,12 +212,14 @@ _TABLE = (
     ),
     Builtin(
         "More microseconds per small kernel, or a way to submit that gives wrong values.",
-        "libsycl, g++, a device that executes",
+        "libsycl or a Vulkan driver; g++, a device that executes",
         _sycl("submit-latency", executes=True, metric=Metric(r"microseconds per kernel: ([0-9.]+)", tolerance=0.15)),
         (
             Option("mode", f"{', '.join(_MODES)}; all checks each and measures wait", read.one_of(*_MODES), "all"),
             Option("kernels", "how many in one timed round", read.up_to(10_000), "100"),
+            _API,
         ),
+        vulkan.settle_submit_latency,
     ),
     Builtin(
         "Wrong values from a recorded SYCL graph that is submitted repeatedly.",
@@ -192,14 +251,16 @@ _TABLE = (
         replace(_sycl("free-memory", executes=True), env={"ZES_ENABLE_SYSMAN": "1"}),
     ),
     Builtin(
-        "A device or an aspect that an image's own libsycl, Level Zero or OpenCL does not offer, or a wrong kernel.",
+        "A device or an aspect that an image's own runtime does not offer, or a wrong kernel.",
         "the library that is asked; no compiler or headers in the image",
-        Probe("prebuilt", prebuilt.RUN, timeout=120.0),
+        Probe("prebuilt", host_built.RUN, timeout=120.0),
         (
-            Option("ask", "sycl, level-zero, opencl, or kernel to also run one", read.one_of(*_QUESTIONS), "sycl"),
+            Option(
+                "ask", "sycl, level-zero, opencl, hip, cuda, or kernel to run one", read.one_of(*_QUESTIONS), "sycl"
+            ),
             Option("aspect", "one that libsycl must advertise", read.aspect),
         ),
-        prebuilt.with_program,
+        _settle_prebuilt,
     ),
 )
 BUILTINS = {entry.probe.name: entry for entry in _TABLE}

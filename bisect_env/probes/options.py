@@ -24,7 +24,7 @@ class Option:
 
     @property
     def variable(self) -> str:
-        return "PROBE_" + self.name.upper()
+        return "PROBE_" + self.name.upper().replace("-", "_")
 
     def text(self, value: str | list[str]) -> str:
         """The variable's text for a value as typed."""
@@ -85,9 +85,11 @@ def aspect(text: str) -> str:
 
 
 def target(text: str) -> str:
-    """A GPU of the catalog as ocloc names it. Which other names exist depends on the ocloc."""
+    """A GPU of the catalog as its compiler names it. Which other names exist depends on the compiler."""
     if known := gpu(text.removeprefix("virtual:")):
-        return known.facts["ocloc_device"]
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.,:-]*", text):
-        raise InputError(f"'{text}' is not a GPU", "Write a name such as b70, or one of ocloc's such as dg2-g10.")
+        return known.facts.get("ocloc_device") or known.facts.get("gfx_target") or text
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.,:+-]*", text):
+        raise InputError(
+            f"'{text}' is not a GPU", "Write a name such as b70, or a compiler's: dg2-g10, gfx1201, sm_61."
+        )
     return text

@@ -1,7 +1,7 @@
 // GB/s of a copy, by route. A kernel changes the data on the device, so right values prove that they went there.
 #include <iomanip>
 
-#include "step.hpp"
+#include "sycl_step.hpp"
 
 using namespace probe;
 

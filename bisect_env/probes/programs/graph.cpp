@@ -1,5 +1,5 @@
 // Does a recorded graph, submitted again and again with no wait in between, give the right result?
-#include "step.hpp"
+#include "sycl_step.hpp"
 
 using namespace probe;
 

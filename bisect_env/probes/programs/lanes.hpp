@@ -1,6 +1,6 @@
-// The host's reference for sub-group operations, shared by sub_group.spvasm and warp.cu.
+// The host's reference for sub-group operations, shared by sub_group.spvasm, warp.cu and vulkan/lanes.comp.
 //
-// Both kernels take the buffers of a Launch, in its order, and then the three numbers. A buffer is a table with one
+// The kernels take the buffers of a Launch, in its order, and then the three numbers. A buffer is a table with one
 // column for each work-item. Values travel as their bits, so one buffer type serves integers and floating point.
 #pragma once
 
@@ -90,17 +90,22 @@ template <class T> struct Launch {
 // NVIDIA numbers warps by their slot in a multiprocessor, so a block's ids are distinct but need not be 0, 1, 2...
 enum class GroupIds { kDense, kSparse };
 
+using Operations = std::set<std::string>;
+inline const Operations kBlockOperations = {"block load", "block store"};
+
 // The operations that were wrong, over all launches.
 class Findings {
 public:
   explicit Findings(GroupIds ids) : ids_(ids) {}
 
-  template <class T> void check(const Launch<T> &launch, const std::string &type, bool blocks = true) {
+  // `left_out` are the operations that the kernel did not try.
+  template <class T> void check(const Launch<T> &launch, const std::string &type, const Operations &left_out = {}) {
+    left_out_ = left_out;
     where_ = text(type, " at size ", launch.size);
     told_.clear();
     for (uint32_t item = 0; item < launch.items; item++) {
       check_answers(launch, item);
-      for (int row = 0; row < (blocks ? kScratch : kBlockLoad); row++)
+      for (int row = 0; row < kScratch; row++)
         compare(kResultNames[row], item, same_bits<T>(launch.results[row * launch.items + item]),
                 launch.expected(row, item));
     }
@@ -120,7 +125,8 @@ public:
 
 private:
   template <class T> void compare(const char *operation, uint32_t item, T got, T wanted) {
-    if (!(got == wanted)) wrong(operation, std::setprecision(17), "item ", item, " has ", got, ", expected ", wanted);
+    if (got == wanted || left_out_.count(operation)) return;
+    wrong(operation, std::setprecision(17), "item ", item, " has ", got, ", expected ", wanted);
   }
 
   template <class T> void check_answers(const Launch<T> &launch, uint32_t item) {
@@ -147,7 +153,7 @@ private:
 
   GroupIds ids_;
   std::string where_;
-  std::set<std::string> told_; // of the present launch
+  Operations left_out_, told_; // of the present launch
   std::vector<std::string> wrong_;
 };
 

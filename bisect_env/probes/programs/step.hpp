@@ -1,17 +1,16 @@
-// The small kernel of step.spvasm, and the same step on the host.
+// The host's reference for the small kernel of step.spvasm and vulkan/step.comp, and how steps are timed.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
+#include <cstdint>
 #include <limits>
-#include <optional>
 
-#include "queue.hpp"
+#include "outcome.hpp"
 
 namespace probe {
 
 using Values = std::vector<uint32_t>;
-using Graph = experimental::command_graph<experimental::graph_state::executable>;
 
 // No two alike, so that misplaced data shows.
 inline Values first_values(size_t count) {
@@ -34,30 +33,7 @@ inline void expect(const std::string &what, const uint32_t *got, const Values &w
       end(kWrong, "wrong: ", what, ": item ", item, " is ", got[item], ", expected ", wanted[item]);
 }
 
-struct Step {
-  sycl::kernel kernel;
-  uint32_t *values;
-  size_t count;
-
-  Step(sycl::queue &queue, const Values &first)
-      : kernel(build_kernel(queue, "step.spvasm", "advance")), values(upload(queue, first)), count(first.size()) {}
-
-  sycl::event submit(sycl::queue &queue, uint32_t addend, const std::optional<sycl::event> &after = {}) const {
-    return queue.submit([&](sycl::handler &handler) {
-      if (after) handler.depends_on(*after);
-      handler.set_args(static_cast<uint32_t *>(values), static_cast<uint32_t>(addend));
-      handler.parallel_for(sycl::range<1>{count}, kernel);
-    });
-  }
-
-  Graph record(sycl::queue &queue, uint32_t steps) const {
-    experimental::command_graph graph{queue.get_context(), queue.get_device()};
-    graph.begin_recording(queue);
-    for (uint32_t addend = 0; addend < steps; addend++) submit(queue, addend);
-    graph.end_recording();
-    return graph.finalize();
-  }
-};
+constexpr int kRounds = 200; // of submissions: many and short, so that some escape the scheduler even on a busy machine
 
 // The quickest of the rounds: other work on the machine, and what is set up lazily, can only add to a time.
 template <class Round> double best_seconds(int rounds, Round round) {

@@ -37,7 +37,7 @@ template <class T> static void run(sycl::queue &queue, uint32_t size, const std:
   queue.wait_and_throw();
   launch.answers = download(queue, answers, launch.answers.size());
   launch.results = download(queue, results, launch.results.size());
-  findings.check(launch, type, has_blocks(queue.get_device(), size));
+  findings.check(launch, type, has_blocks(queue.get_device(), size) ? Operations{} : kBlockOperations);
 }
 
 // Returns the sizes.

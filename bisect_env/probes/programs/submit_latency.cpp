@@ -1,11 +1,9 @@
 // Microseconds per small kernel, for each way to submit a chain of them.
 #include <iomanip>
 
-#include "step.hpp"
+#include "sycl_step.hpp"
 
 using namespace probe;
-
-constexpr int kRounds = 200; // many and short, so that some escape the scheduler even on a busy machine
 
 static double microseconds(const sycl::device &device, const std::string &mode, uint32_t kernels) {
   sycl::queue queue = open_queue(sycl::context{device}, device, mode == "in-order" || mode == "graph");

@@ -1,18 +1,16 @@
-/* Asks an image's own libsycl, Level Zero or OpenCL about the device. $PROBE_ASK is the question:
+/* Asks an image's own libsycl, Level Zero, OpenCL, HIP or CUDA runtime about the device. $PROBE_ASK is the question:
  *
  *   sycl         libsycl finds it, and advertises $PROBE_ASPECT if that is set
  *   level-zero   the Level Zero loader finds it
  *   opencl       the OpenCL loader finds it, and its driver compiles a kernel
  *   kernel       that kernel also runs, and gives the right values
+ *   hip, cuda    that runtime finds it
  *
- * The other built-in probes are compiled in the image, against its headers. An image in production has neither a compiler nor
- * headers, so this is built on the host and reaches each library by its binary interface alone. It is linked as a shared
- * object with an entry point, since an ordinary program would ask for the glibc that it was built against.
- * The exit codes are those of the built-in probes.
+ * An image in production has neither a compiler nor headers, so this is built on the host and reaches each library by
+ * its binary interface alone.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,41 +18,26 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../freestanding.h"
+#include "../../../freestanding.h"
+#include "outcome.h"
+#include "tools.h"
 
-const char interpreter[] __attribute__((section(".interp"))) = "/lib64/ld-linux-x86-64.so.2";
-
-enum { PASS = 0, WRONG = 1, NO_DEVICE = 2, ERROR = 3, UNTESTABLE = 125 };
 enum { OLDEST_SONAME = 6, NEWEST_SONAME = 30, PATH_SIZE = 4096, MOST_HANDLES = 64 };
 
 static void *library;
 
 #define CALL(result, name) ((result(*)())symbol(name))
 
-/* Skips destructors: they wait for the device, which may be stuck or virtual. */
-__attribute__((noreturn, format(printf, 2, 3))) static void end(int code, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  fputs(code == UNTESTABLE ? "bisect-env untestable: " : "", stdout);
-  fputs(code == NO_DEVICE ? "No device of requested type available: " : "", stdout);
-  vfprintf(stdout, format, arguments);
-  fputs("\n", stdout);
-  fflush(NULL);
-  _exit(code);
-}
-
-static const char *variable(const char *name) { return getenv(name) ?: ""; }
-
 static bool on_cpu(void) { return !strcmp(variable("BISECT_ENV_DEVICE"), "cpu"); }
 
 /* In the loader's own words, as a program that links against it would end. */
 static void load(const char *name) {
-  if (!(library = dlopen(name, RTLD_LAZY | RTLD_GLOBAL))) end(ERROR, "error while loading shared libraries: %s", dlerror());
+  if (!(library = dlopen(name, RTLD_LAZY | RTLD_GLOBAL))) finish(ERROR, "error while loading shared libraries: %s", dlerror());
 }
 
 static void *symbol(const char *name) {
   void *found = dlsym(library, name);
-  if (!found) end(UNTESTABLE, "this release has no %s, through which it is asked", name);
+  if (!found) finish(UNTESTABLE, "this release has no %s, through which it is asked", name);
   return found;
 }
 
@@ -82,9 +65,9 @@ static int load_sycl(void) {
     snprintf(name, sizeof name, "libsycl.so.%d", soname);
     if ((library = dlopen(name, RTLD_LAZY | RTLD_GLOBAL))) return soname;
     const char *why = dlerror();
-    if (strncmp(why, name, strlen(name))) end(ERROR, "error while loading shared libraries: %s", why);
+    if (strncmp(why, name, strlen(name))) finish(ERROR, "error while loading shared libraries: %s", why);
   }
-  end(ERROR, "error while loading shared libraries: libsycl.so: the loader finds none");
+  finish(ERROR, "error while loading shared libraries: libsycl.so: the loader finds none");
 }
 
 /* The number after `key` in a header that lies beside libsycl, or -1. */
@@ -117,7 +100,7 @@ static int aspect_number(const char *name, int soname) {
   }
   for (size_t i = 0; i < sizeof known / sizeof *known; i++)
     if (known[i].soname == soname && !strcmp(known[i].name, name)) return known[i].number;
-  end(UNTESTABLE, "libsycl.so.%d comes without its headers, and the number of %s in it is not known", soname, name);
+  finish(UNTESTABLE, "libsycl.so.%d comes without its headers, and the number of %s in it is not known", soname, name);
 }
 
 static void ask_sycl(void) {
@@ -127,12 +110,12 @@ static void ask_sycl(void) {
   /* With no device this throws, and the C++ runtime prints libsycl's own words as it aborts. */
   ((void (*)(void *))symbol("_ZN4sycl3_V16deviceC1Ev"))(device);
   bool (*has)(void *, int) = symbol("_ZNK4sycl3_V16device3hasENS0_6aspectE");
-  if (!has(device, on_cpu() ? ASPECT_CPU : ASPECT_GPU)) end(NO_DEVICE, "libsycl chose one of another type");
+  if (!has(device, on_cpu() ? ASPECT_CPU : ASPECT_GPU)) finish(NO_DEVICE, "libsycl chose one of another type");
   const char *aspect = variable("PROBE_ASPECT");
-  if (!*aspect) end(PASS, "libsycl finds the device");
+  if (!*aspect) finish(PASS, "libsycl finds the device");
   const bool advertised = has(device, aspect_number(aspect, soname));
-  printf("bisect-env fact: %s = %s\n", aspect, advertised ? "yes" : "no");
-  end(advertised ? PASS : WRONG, "%sadvertised: %s", advertised ? "" : "not ", aspect);
+  fact(aspect, "%s", advertised ? "yes" : "no");
+  finish(advertised ? PASS : WRONG, "%sadvertised: %s", advertised ? "" : "not ", aspect);
 }
 
 static void ask_level_zero(void) {
@@ -141,16 +124,16 @@ static void ask_level_zero(void) {
   uint32_t count = MOST_HANDLES;
   load("libze_loader.so.1");
   int status = CALL(int, "zeInit")(GPU_ONLY) ?: CALL(int, "zeDriverGet")(&count, drivers);
-  if (status) end(NO_DEVICE, "Level Zero starts with the error 0x%x", status);
+  if (status) finish(NO_DEVICE, "Level Zero starts with the error 0x%x", status);
   for (uint32_t i = 0; i < count; i++) {
     uint32_t devices = 0;
-    if (!CALL(int, "zeDeviceGet")(drivers[i], &devices, NULL) && devices) end(PASS, "Level Zero finds the device");
+    if (!CALL(int, "zeDeviceGet")(drivers[i], &devices, NULL) && devices) finish(PASS, "Level Zero finds the device");
   }
-  end(NO_DEVICE, "no Level Zero driver has one");
+  finish(NO_DEVICE, "no Level Zero driver has one");
 }
 
 static void check(int32_t status, const char *call) {
-  if (status) end(ERROR, "error: %s gives %d", call, status);
+  if (status) finish(ERROR, "error: %s gives %d", call, status);
 }
 
 #define CHECKED(name, ...) check(CALL(int32_t, #name)(__VA_ARGS__), #name)
@@ -170,7 +153,7 @@ static void *opencl_device(void) {
   if (CALL(int32_t, "clGetPlatformIDs")(MOST_HANDLES, platforms, &count)) count = 0;
   for (uint32_t i = 0; i < count && i < MOST_HANDLES; i++)
     if (!CALL(int32_t, "clGetDeviceIDs")(platforms[i], type, 1, &device, NULL)) return device;
-  end(NO_DEVICE, "none of OpenCL's %u platforms has one", count);
+  finish(NO_DEVICE, "none of OpenCL's %u platforms has one", count);
 }
 
 static void ask_opencl(bool execute) {
@@ -183,9 +166,9 @@ static void ask_opencl(bool execute) {
   void *program = MADE(clCreateProgramWithSource, context, 1, &source, NULL);
   if (CALL(int32_t, "clBuildProgram")(program, 1, &device, "", NULL, NULL)) {
     CALL(int32_t, "clGetProgramBuildInfo")(program, device, BUILD_LOG, sizeof log - 1, log, NULL);
-    end(WRONG, "the kernel does not compile: %s", log);
+    finish(WRONG, "the kernel does not compile: %s", log);
   }
-  if (!execute) end(PASS, "OpenCL finds the device, and compiles for it");
+  if (!execute) finish(PASS, "OpenCL finds the device, and compiles for it");
 
   const size_t items = ITEMS, zero = 0;
   void *kernel = MADE(clCreateKernel, program, "mix");
@@ -195,14 +178,26 @@ static void ask_opencl(bool execute) {
   CHECKED(clEnqueueNDRangeKernel, queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL);
   CHECKED(clEnqueueReadBuffer, queue, buffer, 1, zero, sizeof values, values, 0, NULL, NULL);
   for (uint32_t i = 0; i < ITEMS; i++)
-    if (values[i] != (i * i ^ i >> 3)) end(WRONG, "wrong: work-item %u gave %u", i, values[i]);
-  end(PASS, "all %d values are right", ITEMS);
+    if (values[i] != (i * i ^ i >> 3)) finish(WRONG, "wrong: work-item %u gave %u", i, values[i]);
+  finish(PASS, "all %d values are right", ITEMS);
 }
 
-__attribute__((noreturn, force_align_arg_pointer)) void start(void) {
+/* HIP and CUDA have the same functions under two prefixes. */
+static void ask_runtime(const char *prefix, const char *name) {
+  if (!(library = open_library((const char *[]){text("%s.%%d", name), text("%s.%%d.0", name), NULL})))
+    finish(ERROR, "error while loading shared libraries: %s: the loader finds none", name);
+  int count = 0;
+  const int status = CALL(int, text("%sGetDeviceCount", prefix))(&count);
+  if (status || !count) finish(NO_DEVICE, "%s says: %s", name, CALL(char *, text("%sGetErrorString", prefix))(status));
+  finish(PASS, "%s finds the device", name);
+}
+
+int main(void) {
   const char *question = variable("PROBE_ASK");
   if (!strcmp(question, "sycl")) ask_sycl();
+  if (!strcmp(question, "hip")) ask_runtime("hip", "libamdhip64.so");
+  if (!strcmp(question, "cuda")) ask_runtime("cuda", "libcudart.so");
   if (!strcmp(question, "level-zero")) ask_level_zero();
   if (!strcmp(question, "opencl") || !strcmp(question, "kernel")) ask_opencl(!strcmp(question, "kernel"));
-  end(UNTESTABLE, "there is no question '%s'", question);
+  finish(UNTESTABLE, "there is no question '%s'", question);
 }
