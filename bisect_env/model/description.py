@@ -63,6 +63,9 @@ class Component:
     legacy_tags: str | None = None  # a regular expression for tags that no range or prefix stands for
     legacy_files: str | None = None  # one for the names of packages that make a release such a tag
 
+    # Its documented variables that choose another way to do the same work, each with the values that it takes.
+    switches: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
     # Its packages and files.
     # By ecosystem (deb, rpm, pacman, pypi, conda): globs for the packages whose version is the component's.
     packages: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -148,6 +151,7 @@ class Notable:
 
     files: tuple[str, ...]  # globs
     packages: tuple[str, ...] = ()  # globs for the packages that have its version, as opposed to bundling a copy
+    switches: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as a component's
 
 
 @dataclass(frozen=True)
@@ -204,6 +208,9 @@ class Descriptions:
     def gpu_model(self, pci_id: str | None, vendor_id: str | None = None) -> GpuModel | None:
         """A virtual GPU is known by its PCI id alone."""
         return next((it for it in self.gpus if pci_id in it.pci_ids and vendor_id in (None, it.vendor_id)), None)
+
+    def is_switch(self, variable: str, value: str) -> bool:
+        return any(value in it.switches.get(variable, ()) for it in (*self.components.values(), *self.notable.values()))
 
     def sets_by_default(self, variable: str) -> bool:
         return any(variable in env for env in (self.env, *self.device_env.values()))
