@@ -10,6 +10,7 @@ What this module offers is the public API. The packages below it may change.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,12 +43,15 @@ def run(
 ) -> Report:
     """Do what `bisect-env run` does. `mode` is "full", "quick" or "sweep"; each setting is `FACTOR=VALUE`."""
     from bisect_env import inputs, investigation, plan
+    from bisect_env.model.events import ignore
+    from bisect_env.plan import fixes
 
     if mode not in ("full", "quick", "sweep"):
         raise InputError(f"there is no mode '{mode}'", "Choose from: full, quick, sweep.")
     folder = Path(out or Path(inputs.RUNS, matrix.name))
     resolved = plan.resolve(matrix, mode=mode, settings=settings)
-    return investigation.investigate(resolved, folder, fresh=fresh, allow_rebind=allow_rebind)
+    widen = partial(fixes.widened, matrix, settings, ignore, None)
+    return investigation.investigate(resolved, folder, fresh=fresh, allow_rebind=allow_rebind, widen=widen)
 
 
 def report(folder: str | PathLike[str]) -> Report:

@@ -4,9 +4,12 @@ import re
 from bisect import bisect
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
+from operator import eq
 
 _PRE_RELEASE = re.compile(r"(?<=\d)[-._~]?(?=(?:rc|alpha|beta|pre|dev)(?![a-z])|[ab]\d+$)", re.IGNORECASE)
-LATEST = "latest"  # stands for the newest release
+LATEST, OLDEST = "latest", "oldest"  # stand for the newest and the oldest release
+ABOUT = "~"  # before a version that need not be published
 VersionKey = tuple[tuple[tuple[int, ...], int], ...]
 
 
@@ -77,3 +80,28 @@ def neighbours(spec: str, versions: Sequence[str]) -> list[str]:
     ordered = sorted(versions, key=version_key)
     place = bisect(ordered, version_key(spec), key=version_key)
     return ordered[max(place - 2, 0) : place + 2]
+
+
+def is_loose(spec: str) -> bool:
+    """Whether it takes the list of releases to say which one is meant."""
+    return spec in (LATEST, OLDEST) or (spec.startswith(ABOUT) and len(spec) > 1)
+
+
+def meant_by(spec: str, releases: Sequence[str], side: int = 0) -> str:
+    """The release that a loose `spec` stands for, among some that are in order.
+
+    As the first (`side` -1) or last (1) end of a range, `~A` lies beyond A. Alone it is A, or else the nearest.
+    """
+    if spec in (LATEST, OLDEST):
+        return releases[-1 if spec == LATEST else 0]
+    version = spec.removeprefix(ABOUT)
+    same = [it for it in releases if refines(bare(it), bare(version))]
+    below = [it for it in releases if it not in same and version_key(it) < version_key(version)]
+    above = [it for it in releases if it not in same and it not in below]
+    if side:
+        return (below or releases[:1])[-1] if side < 0 else (above or releases[-1:])[0]
+
+    def shared(release: str) -> int:
+        return sum(1 for _ in takewhile(bool, map(eq, numbers(release), numbers(version))))
+
+    return exact(version, releases) or (same[-1] if same else max([*below[-1:], *above[:1]], key=shared))

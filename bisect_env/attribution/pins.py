@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bisect_env.model.package import Environment, Package
 from bisect_env.model.plan import Factor, Value
+from bisect_env.model.source import AptSource, CondaSource, PypiSource
 
 _SYSTEM_PREFIXES = ("", "/", "/usr", "/usr/local")
 _REMOVERS = {"deb": "apt-get remove --yes", "rpm": "dnf remove --assumeyes", "pacman": "pacman -R --noconfirm"}
@@ -16,6 +17,8 @@ def lines(factor: Factor, kept: Value, failing: Value, environment: Environment)
     if factor.kind == "env":
         name = factor.variable
         return (f"unset {name}" if kept.name is None else f"export {name}={shlex.quote(kept.name)}",)
+    if factor.kind == "component":
+        return (_of_component(factor, kept, environment),)
     if kept.python and not kept.packages:
         return (f"# Make the environment anew with Python {kept.name}.",)
     gone = [it for it in failing.packages if it.name not in {other.name for other in kept.packages}]
@@ -27,6 +30,18 @@ def lines(factor: Factor, kept: Value, failing: Value, environment: Environment)
         commands.append(install(kept.packages, environment, again=same))
     in_image = bool(environment.pythons) or any(it.in_image for it in (*kept.packages, *failing.packages))
     return tuple(f"RUN {it}" if in_image and not it.startswith("#") else it for it in commands)
+
+
+def _of_component(factor: Factor, kept: Value, environment: Environment) -> str:
+    version = kept.version or ""
+    match kept.source:
+        case PypiSource(package):
+            return install([Package("pip", package, version)], environment)
+        case CondaSource(package):
+            return install([Package("conda", package, version)], environment)
+        case AptSource(packages) if "{" not in packages[0]:
+            return install([Package("deb", packages[0], version)], environment)
+    return f"# Use {factor.name} {kept.name}." if kept.name else f"# Leave {factor.name} out."
 
 
 def install(packages: Sequence[Package], environment: Environment, *, again: bool = False) -> str:

@@ -19,6 +19,10 @@ Words = tuple[str, str]  # the reason, and the next thing to try
 
 RESUME = "Run the same command again to resume, with a larger --max-trials if that stopped it."
 _LOOK = "Look at it with `bisect-env shell`"
+_BEYOND_A_FIX = (
+    "The fault may lie in the command itself. If it worked once, give --good with that environment or day. "
+    "A --max-trials above 100 looks further."
+)
 _ODD = 0.05  # the chance of a streak, below which the results are said to follow time
 _FILES_NAMED = 3
 _MOVES_NAMED = 12
@@ -307,13 +311,32 @@ def _never_passed(history: History) -> Words | None:
             "Raise `timeout` or reset the GPU, and choose an end that passes.",
         )
     subject = f"Both {end}s fail" if history.last_pass else "The probe never passed"
-    further = "" if history.plan.mode == "sweep" else " --sweep looks between the ends."
+    if history.plan.fix:
+        return (
+            f"No change that was tried makes it pass. It fails with {in_words(ending)}.{_tried(history)}",
+            _advice(history, ending.trial, _BEYOND_A_FIX),
+        )
+    further = "" if history.plan.mode == "sweep" else " --sweep tries every value between the ends."
     return (
         f"{subject}, so nothing is cleared. It fails with {in_words(ending)}.",
         _advice(
             history, ending.trial, f"{_LOOK}, or add an older or newer value to find a stack that passes.{further}"
         ),
     )
+
+
+def _tried(history: History) -> str:
+    """What a search for a fix has tried."""
+    space = history.space
+    positions: dict[int, set[int]] = {}
+    for point in history.tallies:
+        for axis in apart(space.baseline, point):
+            positions.setdefault(axis, set()).add(point[axis])
+    said = [
+        f"{space.factors[axis].name} ({', '.join(space.name(axis, it) or 'unset' for it in sorted(tried))})"
+        for axis, tried in positions.items()
+    ]
+    return f" Tried: {'; '.join(said)}." if said else " It used nothing that has other releases or switches."
 
 
 def _never_really_ran(history: History) -> Words | None:
@@ -330,6 +353,10 @@ def no_difference(history: History, deduction: Deduction) -> Words:
     """What was ruled out, and what was not."""
     space, mode = history.space, history.plan.mode
     said = [_how_ends_behave(history, deduction)]
+    if history.plan.fix and deduction.ends and deduction.ends.failing and space.factors:
+        return f"{said[0]} No change that was tried makes it pass.{_tried(history)}", _BEYOND_A_FIX
+    if history.plan.fix and history.plan.environment and not history.bug:
+        return said[0], "It does not fail here. If it fails only at times, give the rate with --flaky."
     if not space.factors:
         return said[0], "Give a factor two values, or a range, to have something to compare."
 
@@ -349,7 +376,14 @@ def no_difference(history: History, deduction: Deduction) -> Words:
         tips.append(f"{_timeout_is_close(history)}: raise it.")
     if mode != "sweep":
         if any(len(factor.values) > 2 for factor in space.factors):
-            said.append("Values between the ends were not tried.")
+            some = any(
+                at not in ends
+                for point in history.tallies
+                for at, *ends in zip(point, space.baseline, space.candidate, strict=True)
+            )
+            said.append(
+                f"{'Not all values between the ends were' if some else 'Values between the ends were not'} tried."
+            )
         tips.append("--sweep looks between the ends.")
     if mode == "quick" and len(set(apart(space.baseline, space.candidate)) - space.shared) > 1:
         tips.append("Without --quick each factor is also changed alone.")

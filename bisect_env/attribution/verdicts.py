@@ -28,10 +28,18 @@ def verdicts(
     asked = (factor for factor in history.plan.factors if not (factor.shared and factor.name in bystanders))
     inert = {factor.name: why for factor in asked if (why := why_inert(factor, trials))}
 
+    tried = (
+        {history.space.factors[axis].name for it in history.tallies for axis in apart(history.space.baseline, it)}
+        if history.plan.fix
+        else ()
+    )
+
     def verdict(factor: Factor) -> tuple[Verdict, str]:
         name, leader = factor.name, history.space.leader(factor)
         if not leader.free or len(set(factor.pinned) or factor.values) == 1:
             return "held", ""
+        if history.plan.fix and name not in causes and not any(name in group for group in tied) and leader is factor:
+            return ("unknown", "no value that was tried fixes it") if name in tried else ("held", "")
         if factor.shared and len({trial.stack[name] for trial in trials}) < 2 and not _differs(history, name):
             return "held", ""
         if name in causes:
@@ -65,6 +73,8 @@ def _bystanders(history: History, deduction: Deduction) -> dict[str, str]:
     """The shared factors that moved with others while the result stayed, each with a remark."""
     space, flips = history.space, deduction.flips
     uses = [trial.witness.used for tally in history.tallies.values() for trial in tally.trials]
+    if history.plan.fix:
+        return {}
     if not flips:
         reached = any(uses) or None in uses or not space.are_packages(apart(space.baseline, space.candidate))
         return {space.factors[axis].name: "" for axis in space.shared} if reached else {}
@@ -135,7 +145,11 @@ def never_varied(history: History) -> tuple[tuple[str, str | None], ...]:
         real = seen.pop(factor.name, {})
         values = {stack[factor.name] for stack in stacks}
         # A `system` component does vary when the image does.
-        if len(values) == 1 and not factor.shared and (len(real) < 2 or values != {SYSTEM}):
+        if (
+            len(values) == 1
+            and (not factor.shared or factor.kind == "component")
+            and (len(real) < 2 or values != {SYSTEM})
+        ):
             held[factor.name] = ", ".join(real) or values.pop()
     held |= {name: next(iter(real)) for name, real in seen.items() if len(real) == 1}
     return tuple(held.items())

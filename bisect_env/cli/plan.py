@@ -45,7 +45,7 @@ def command(
     from bisect_env import files, plan
     from bisect_env.cli import progress
     from bisect_env.journal import Masking
-    from bisect_env.plan import estimate
+    from bisect_env.plan import estimate, fixes
     from bisect_env.redact import redact
     from bisect_env.reports import plain
 
@@ -64,6 +64,8 @@ def command(
     table = tabulate(rows, ("factor", "baseline", "candidate", "values"), "plain", disable_numparse=True)
     lines = [f"{it.name}: {', '.join(shown(value.name) for value in it.values)}" for it in made.factors if _long(it)]
     lines += [f"{name}: about {count} trials for a steady fault." for name, count in estimate.trials(made).items()]
+    if made.fix:
+        lines.append(fixes.BOUNDS)
     if made.inherit:
         lines.append(f"From this shell: {'its variables' if made.inherit is True else ', '.join(made.inherit)}.")
     lines.append(f"This may download {'; '.join(map(str, downloads))}." if downloads else "Nothing to download.")

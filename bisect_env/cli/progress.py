@@ -67,4 +67,4 @@ def _line(event: Tried) -> str:
         ending = signal.strsignal(seen.signal) or f"signal {seen.signal}"
     else:
         ending = f"exit {seen.exit_code}" + ("" if trial.output.metric is None else f", metric {trial.output.metric:g}")
-    return f"{trial.id:>3} {trial.probe} {shown}{' ...' * (len(event.varied) > 8)}: {ending} ({seen.wall:.1f} s)"
+    return f"{trial.id:>3} {f'{trial.probe} {shown}'.strip()}{' ...' * (len(event.varied) > 8)}: {ending} ({seen.wall:.1f} s)"

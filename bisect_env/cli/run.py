@@ -2,6 +2,7 @@
 
 import gc
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -44,13 +45,14 @@ def command(
 ) -> None:
     """Find which difference of two environments, or which factor of a matrix, decides a result.
 
+    With only a command that fails, look for a change that fixes it.
     The same command resumes a run that was interrupted or paused.
     """
     from bisect_env import files, inputs, investigation, plan
     from bisect_env.cli import progress
     from bisect_env.investigation.limits import Limits
     from bisect_env.model.events import Notice
-    from bisect_env.plan import estimate
+    from bisect_env.plan import estimate, fixes
 
     deadline = None if max_time is None else time.monotonic() + _seconds(max_time)
     mode, (loaded, chosen) = options.mode(quick, sweep), way_in.matrix_of(context)
@@ -61,9 +63,10 @@ def command(
             on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
         gc.freeze()  # the modules and the plan last to the end, so no collection need stop a choice to walk them
         limits = Limits(max_trials, None if deadline is None else max(deadline - time.monotonic(), 0.001))
+        widen = partial(fixes.widened, loaded, chosen, on_event, max_trials)
         try:
             report = investigation.investigate(
-                resolved, folder, on_event, fresh=fresh, allow_rebind=allow_rebind, limits=limits
+                resolved, folder, on_event, fresh=fresh, allow_rebind=allow_rebind, limits=limits, widen=widen
             )
         except Paused:
             options.show(investigation.report(folder), format)

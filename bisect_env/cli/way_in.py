@@ -40,7 +40,9 @@ class Better(StrEnum):
 MatrixPath = Annotated[
     Path | None, typer.Argument(metavar="[MATRIX]", help="A matrix, as YAML or JSON.", show_default=False)
 ]
-Good = Annotated[str | None, typer.Option(metavar="ENV", help=f"Where the command works: {_ENVIRONMENT}.")]
+Good = Annotated[
+    str | None, typer.Option(metavar="ENV", help=f"Where the command works: {_ENVIRONMENT}. Or a day on which it did.")
+]
 Bad = Annotated[str | None, typer.Option(metavar="ENV", help="Where it fails.", show_default="here")]
 FailsWith = Annotated[str | None, typer.Option(metavar="PATTERN", help="Count only failures whose output matches.")]
 MustPrint = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="Fail unless the output matches.")]
@@ -61,6 +63,7 @@ Flaky = Annotated[str | None, typer.Option(metavar="RATE", help="The rarest fail
 def matrix_of(context: typer.Context) -> tuple["Matrix", Sequence[str]]:
     """With the settings that are still to be applied. A matrix that the arguments changed has them in it."""
     from bisect_env import matrix
+    from bisect_env.environments import reader
     from bisect_env.matrix import command, settings
     from bisect_env.matrix.spec import FactorSpec
 
@@ -69,12 +72,16 @@ def matrix_of(context: typer.Context) -> tuple["Matrix", Sequence[str]]:
     if path is None and words and len(words) == 1 and words[0].endswith((".yaml", ".yml")) and " " not in words[0]:
         path, words = words[0], None  # `--` also lets a file's name begin with a dash
     _check(path, words, given)
-    loaded = matrix.load(Path(path), partial=words is not None or given["good"] is not None) if path else None
+    compares = (
+        given["good"] is not None or given["bad"] is not None or bool(not (path or chosen) and reader.shell_python())
+    )
+    loaded = matrix.load(Path(path), partial=words is not None or compares) if path else None
     made = loaded if words is None and loaded else command.with_command(loaded, words or (), here)
     if not made.probes:
         raise InputError(f"{path} has no probes", "Put the command after --.")
-    if given["good"] is not None:
-        ends = (given["good"], given["bad"] or "here")
+    if compares:
+        bad = reader.HERE if given["bad"] is None else given["bad"]
+        ends = (bad if given["good"] is None else given["good"], bad)
         made = replace(
             made, between=tuple(command.from_folder(here, it, made.folder) for it in ends), file=None, text=""
         )
@@ -92,9 +99,6 @@ def _check(path: object, words: list[str] | None, given: dict[str, Any]) -> None
     example = "As in: bisect-env run --good old.txt --bad new.txt -- python train.py"
     if path is None and words is None:
         raise InputError("give a matrix, or a command after --", example)
-    if given["bad"] is not None and given["good"] is None:
-        raise InputError("--bad needs --good, the environment in which the command works", example)
-    if path is None and not (given["good"] is not None or given["settings"]):
-        raise InputError(
-            "nothing varies: give --good, or a suspect with --set", f"{example}, or --set pip.numpy=1.24..2.2"
-        )
+    if path is None and (given["metric"] or given["same_output"]) and given["good"] is None and not given["settings"]:
+        flag = "--metric" if given["metric"] else "--same-output"
+        raise InputError(f"{flag} has nothing to compare with: give --good, or a suspect with --set", example)

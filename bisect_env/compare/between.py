@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 
 from bisect_env import environments
+from bisect_env.compare import dated, host_packages, hosts, image_packages, images, pins
 from bisect_env.compare import ends as reading
-from bisect_env.compare import host_packages, hosts, image_packages, images, pins
 from bisect_env.compare.ends import Ends
 from bisect_env.compare.packages import Changes
 from bisect_env.compare.pair import ImagePair, Side
@@ -16,7 +17,7 @@ from bisect_env.errors import InputError
 from bisect_env.installed import prefix
 from bisect_env.matrix.spec import FactorSpec, Matrix, ValueSpec
 from bisect_env.model.launch import HOST
-from bisect_env.model.package import Environment
+from bisect_env.model.package import Environment, Interpreter
 from bisect_env.model.plan import IMAGE, PYTHON
 from bisect_env.model.source import ImageSource
 from bisect_env.sources import Sources
@@ -44,8 +45,29 @@ def of_matrix(matrix: Matrix, sources: Sources) -> Compared | None:
         by_conda = any(name == PYTHON or name.startswith("conda.") for name in named)
         return _of_packages((here, here), inside, sources, matrix.folder, by_conda=by_conda)
     listed = [str(it.name) for it in _values(specs.get(PYTHON)) if str(it.name)[0].isdigit() and not it.span]
+    day = dated.day_of(str(matrix.between[0]), matrix.folder)
+    if day or matrix.between[0] == matrix.between[1]:
+        bad = reading.read_one(matrix.between[1], matrix.folder, cache, on_event, listed[-1] if listed else None)
+        return _of_one(reading.with_its_image(bad, cache, on_event), day, sources, matrix.folder, inside)
     good, bad = reading.read(matrix.between, matrix.folder, cache, on_event, listed)
     return of_ends((good, bad), sources, matrix.folder, inside)
+
+
+def _of_one(bad: Inventory, day: date | None, sources: Sources, folder: Path, inside: Sequence[Inventory]) -> Compared:
+    """One environment by itself, or against itself as it would have been on a day."""
+    if day is None:
+        found = _of_packages((bad, bad), [bad] if bad.is_image else inside, sources, folder, by_conda=True)
+        if bad.is_image and bad.snapshot:
+            found.others = Matrix((FactorSpec.listing(IMAGE, IMAGE, bad.snapshot.image),))
+        return found
+    listed, notes = bad, list[str]()
+    if bad.is_image and bad.snapshot:
+        environment = image_packages.environment_of([Side(bad.snapshot)])
+        python = next((Interpreter(version) for version, _ in environment.pythons.values()), None)
+        listed = replace(_in_an_image(bad, environment, alone=False), python=python)
+    found = of_ends((dated.as_of(listed, day, sources.cache, notes), bad), sources, folder, inside)
+    found.notes += notes
+    return found
 
 
 def of_ends(ends: Ends, sources: Sources, folder: Path, inside: Sequence[Inventory] = ()) -> Compared:

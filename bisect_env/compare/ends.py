@@ -21,11 +21,15 @@ def read(names: Sequence[str], folder: Path, cache: Path, on_event: OnEvent, pyt
     for side in sorted((0, 1), key=lambda it: _is_file(names[it], folder)):
         other = next((it.python.version for it in found.values() if it.python), None)
         python = pythons[-side] if pythons else other
-        try:
-            found[side] = reader.read(str(names[side]), folder, cache, on_event, python)
-        except InputError as error:
-            raise mistake(names[side], error.message, error.tip) from error
+        found[side] = read_one(names[side], folder, cache, on_event, python)
     return found[0], found[1]
+
+
+def read_one(name: str, folder: Path, cache: Path, on_event: OnEvent, python: str | None) -> Inventory:
+    try:
+        return reader.read(str(name), folder, cache, on_event, python)
+    except InputError as error:
+        raise mistake(name, error.message, error.tip) from error
 
 
 def _is_file(name: str, folder: Path) -> bool:

@@ -13,7 +13,7 @@ from bisect_env.devices.reservation import reserve
 from bisect_env.errors import Error, MachineError, Paused
 from bisect_env.host import Switch
 from bisect_env.investigation.limits import NO_LIMITS, LimitReached, Limits
-from bisect_env.investigation.loop import Loop
+from bisect_env.investigation.loop import Loop, Widen
 from bisect_env.investigation.start import MATRIX, REPORT_FILES, start
 from bisect_env.investigation.trial import TrialRunner
 from bisect_env.journal import Journal, Masking, RunFolder
@@ -34,11 +34,12 @@ def investigate(
     fresh: bool = False,
     allow_rebind: bool = False,
     limits: Limits = NO_LIMITS,
+    widen: Widen | None = None,
 ) -> Report:
     """Run `plan` in `folder`, or go on with the unfinished run there.
 
     Raises Paused when the user has to change the host; `report(folder)` then tells how far the run has got. At one of
-    its `limits` the report is that of an interrupted run.
+    its `limits` the report is that of an interrupted run. Without `widen` no fix is looked for.
     """
     cache = cache or files.cache_folder()
     with _disk_errors(), RunFolder(folder) as held:
@@ -60,10 +61,13 @@ def investigate(
                 with masking.errors(), ExitStack() as machine:
                     machine.enter_context(reserve(_gpus(plan), on_event))
                     switch = machine.enter_context(Switch(plan, folder, allow_rebind, on_event))
-                    session = machine.enter_context(Session(plan, cache, on_event, fresh=fresh, run_folder=folder))
-                    loop = Loop(plan, trials, TrialRunner(plan, session, switch, cache), log, held, on_event)
-                    with limits.timed():
-                        loop.run(session, switch, limits)
+                    machine.enter_context(limits.timed())
+                    done = False
+                    while not done:
+                        with Session(plan, cache, on_event, fresh=fresh and not loop, run_folder=folder) as session:
+                            loop = Loop(plan, trials, TrialRunner(plan, session, switch, cache), log, held, on_event)
+                            done = loop.run(session, switch, limits, widen)
+                        plan = loop.plan
             except LimitReached as reached:
                 on_event(Notice(str(reached)))
                 return saved("interrupted")

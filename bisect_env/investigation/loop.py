@@ -1,5 +1,6 @@
 """Search and trials in turn, until every probe has its answer."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from bisect_env.attribution.reasons import after_wedge
@@ -7,6 +8,7 @@ from bisect_env.errors import MachineError, Paused
 from bisect_env.host import Switch
 from bisect_env.investigation import revising
 from bisect_env.investigation.completing import completed
+from bisect_env.investigation.constraints import constrained
 from bisect_env.investigation.limits import Limits
 from bisect_env.investigation.trial import TrialRunner
 from bisect_env.journal import Journal, Masking, Run, RunFolder
@@ -20,6 +22,8 @@ from bisect_env.prepare import Session, wiring
 from bisect_env.search import Done, Search
 from bisect_env.witness import obstacles
 
+# From a plan, its failed trial and the package of each file, to the plan with what may fix the failure.
+Widen = Callable[[Plan, Trial, Iterable[tuple[str, str]]], Plan]
 _NAMED = 3
 _HEAD, _TAIL = 1500, 3000  # characters of each stream that the journal keeps; the run's folder has the rest
 
@@ -43,20 +47,25 @@ class Loop:
         self._on_event = on_event
         self._masking = Masking(plan)
 
-    def run(self, session: Session, switch: Switch, limits: Limits) -> None:
-        """Pauses only once no probe has anything left to do on the host as it is."""
+    def run(self, session: Session, switch: Switch, limits: Limits, widen: Widen | None) -> bool:
+        """Pauses only once no probe has anything left to do on the host as it is.
+
+        False means that the plan has gained what may fix a failure, and goes on in a new session.
+        """
         if self.plan.environment and not self._trials:
             self._adopt(completed(self.plan, session.packages.supplier), session)
         pause = None
         for probe in self.plan.probes:
             try:
-                self._search(probe, session, switch, limits)
+                if not self._search(probe, session, switch, limits, widen):
+                    return False
             except Paused as asked:
                 pause = pause or asked
         if pause:
             raise pause
+        return True
 
-    def _search(self, probe: Probe, session: Session, switch: Switch, limits: Limits) -> None:
+    def _search(self, probe: Probe, session: Session, switch: Switch, limits: Limits, widen: Widen | None) -> bool:
         search = self._resumed(probe)
         earlier = [trial for trial in self._trials if trial.probe == probe.name]
         if not earlier:
@@ -70,6 +79,10 @@ class Loop:
             return running + session.cost(stack, probe) + switch.cost(stack)
 
         while not isinstance(step := search.ask(cost), Done):
+            if widen and self.plan.fix and not self.plan.varies and (failed := search.failed()):
+                if self._widened(widen, probe, failed, session):
+                    return False
+                widen = None
             limits.allow_trial(len(self._trials))
             if revising.is_pending(self.plan, step):
                 self._adopt(revising.revised(self.plan, step, session.packages.supplier, session.survey), session)
@@ -86,6 +99,22 @@ class Loop:
             self._on_event(Tried(trial, *self._worth_showing(step)))
         if step.wedged:
             raise MachineError(step.wedged, after_wedge(self.plan))
+        return True
+
+    def _widened(self, widen: Widen, probe: Probe, failed: Trial, session: Session) -> bool:
+        packages = session.assemble(failed.stack, probe).packages
+        old, plan = self.plan, widen(self.plan, failed, packages.owners_by_path() if packages else ())
+        if not plan.varies:
+            return False
+        plan = constrained(plan) if plan.environment else plan
+        # A layer leaves out what other factors bring, so beside new ones it is not the layer that it was.
+        if {it.name for it in plan.factors if it.kind == "component"} - old.baseline.keys() or any(
+            plan.baseline.get(name) != value for name, value in old.baseline.items()
+        ):
+            self._trials.clear()
+            self._journal.rewrite(Run(plan, "interrupted", ()))
+        self._adopt(plan, session)
+        return True
 
     def _resumed(self, probe: Probe) -> Search:
         search = Search(self.plan, probe)
@@ -110,6 +139,8 @@ class Loop:
         plan = self.plan
         own = [it.name for it in plan.factors if it.free and not it.shared]
         shared = [it.name for it in plan.factors if it.shared]
+        if plan.fix:
+            return tuple(it for it in shared if stack[it] != plan.baseline[it]), ""
         if not shared:
             return tuple(own), ""
         off = {

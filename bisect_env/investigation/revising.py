@@ -50,7 +50,12 @@ def _listed(plan: Plan, factor: Factor, supplier: PackageSources) -> Plan:
     at = factor.position(UNLISTED)
     low, high = (factor.values[at + step].packages[0] for step in (-1, 1))
     try:
-        listed = _releases(plan, high, supplier)
+        # A component's package may change its name within a range, as CUDA's did with version 13.
+        named = {it.name: it for it in (low, high)}.values()
+        listed = sorted(
+            {it.version: it for like in named for it in _releases(plan, like, supplier)}.values(),
+            key=requirements.order,
+        )
     except Unreachable as error:
         plan, listed = with_notes(plan, f"The releases of {factor.name} could not be listed: {error.message}."), []
     public = {it.version.partition("+")[0] for it in (low, high)}

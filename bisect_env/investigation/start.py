@@ -111,6 +111,7 @@ def _with_secrets(stored: Plan, fresh: Plan) -> Plan:
         baseline=stored.baseline,
         candidate=stored.candidate,
         exclude=stored.exclude,
+        suspects=stored.suspects,
         constraints=stored.constraints,
         environment=fresh.environment
         and stored.environment

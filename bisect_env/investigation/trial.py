@@ -16,6 +16,7 @@ from bisect_env.errors import MachineError, Untestable
 from bisect_env.host import Switch
 from bisect_env.inputs.changes import Watch
 from bisect_env.journal import Masking
+from bisect_env.judge import work
 from bisect_env.judge.output import read_output
 from bisect_env.model.device import NVIDIA_DRIVER, Device
 from bisect_env.model.launch import HOST, Launch, Observation
@@ -145,6 +146,9 @@ class TrialRunner:
         output = swallowed.added(
             output, probe, observation, scratch=session.workspace.scratch, folder=Path(plan.folder), mask=self._mask
         )
+        if plan.fix or plan.environment:
+            kinds = [kind for kind, globs in plan.known.library_kinds.items() if any(it.matches(globs) for it in seen)]
+            output = replace(output, work=work.read(observation, kinds, plan.known.messages))
         trial = replace(trial, observation=observation, witness=witness, output=output, obstacle=obstacle)
         return trial, altered is not None or again
 

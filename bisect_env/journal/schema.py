@@ -25,7 +25,7 @@ _PROBE = Record(
 PLAN = Record(
     "name factors probes baseline candidate mode exclude folder file text settings data container inputs host "
     "fingerprint notes shell_python inherit inherited inherited_digests masked masked_probes end_names "
-    "environment constraints home",
+    "environment constraints home suspects fix",
     factors=Record("name kind values follows pinned declared check beneath shared coarse", values=_VALUE),
     environment=Record(
         "held replaces indexes channels tool wanted pythons",
@@ -54,7 +54,8 @@ TRIAL = Record(
     ),
     signs=Record(
         "failure_class failure_line fails_with wrong_output undecided metric stdout notes facts error swallowed "
-        "swallowed_fatal"
+        "swallowed_fatal work",
+        work=Record("libraries fallbacks marks passed failed skipped"),
     ),
     obstacle=Record("reason factors needs_execution"),
 )

@@ -60,6 +60,8 @@ def parse(text: str, path: Path, *, partial: bool = False) -> Matrix:
         inherit=document.inherit,
         between=tuple(document.between),
         home=document.home,
+        suspects=tuple(_by_factor(it, known) for it in document.suspects),
+        fix=document.fix,
     )
 
 

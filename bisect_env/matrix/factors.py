@@ -17,12 +17,13 @@ from bisect_env.model import source as sources
 from bisect_env.model.device import NVIDIA_DRIVER
 from bisect_env.model.package import MANAGERS
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, PYTHON, SYSTEM, Kind
+from bisect_env.versions import LATEST, OLDEST
 
 MAX_VALUES = 10_000
 _FIXED: dict[str, Kind] = {IMAGE: "image", DEVICE: "device", KERNEL_DRIVER: "kernel-driver", NVIDIA_DRIVER: "host"}
 _PREFIXED: dict[str, Kind] = {"env": "env", "build": "build", "host": "host"}
 _NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
-_RANGE = re.compile(r"([^\s/]*[^\s/.]) ?\.\. ?([^\s/.][^\s/]*)")
+_RANGE = re.compile(r"([^\s/]*[^\s/.])? ?\.\. ?([^\s/.][^\s/]*)?")
 _WORKING_FOLDER = re.compile(r"^\$(PWD|\{PWD\}|\(pwd\))(?=/|$)")
 _HOME = re.compile(r"^\$(HOME|\{HOME\})(?=/|$)")
 _LAYERED = ("component", "kernel-driver")
@@ -128,8 +129,10 @@ def _span(name: Text) -> tuple[str, str] | None:
         return None
     match = _RANGE.fullmatch(name)
     if not match or name.count("..") > 1:
-        raise mistake(name, f"'{name}' is not a range", "Write FIRST..LAST, or quote it if it is one value.")
-    return name.become(match[1]), name.become(match[2])
+        raise mistake(
+            name, f"'{name}' is not a range", "Write FIRST..LAST, FIRST.. or ..LAST, or quote it if it is one value."
+        )
+    return name.become(match[1] or OLDEST), name.become(match[2] or LATEST)
 
 
 def _check(spec: FactorSpec, *, empty_list: bool) -> None:

@@ -175,6 +175,7 @@ class Container(Shape):
 
 
 Rule = dict[Scalar, Annotated[list[Scalar | None], one_or_more(Scalar | None)]]
+Values = dict[Scalar, Scalar | None]
 
 
 class Document(Shape):
@@ -195,6 +196,10 @@ class Document(Shape):
     """Default: each factor's last value."""
     exclude: Annotated[list[Rule], one_or_more(Rule)] = []
     """Never try a stack that matches one of these."""
+    suspects: Annotated[list[Values], one_or_more(Values)] = []
+    """When the ends behave alike, try the baseline with each of these changes."""
+    fix: kinds.Flag = True
+    """When nothing varies and a probe fails, look for a change that makes it pass."""
     data: dict[kinds.Variable, Filled] = {}
     """Files and folders that probes read, each under the variable that names it."""
     inherit: kinds.Inherited = ()

@@ -61,3 +61,5 @@ class Matrix:
     settings: tuple[str, ...] = ()
     between: tuple[str, ...] = ()  # none, or the good and the bad environment
     home: bool = False
+    suspects: tuple[dict[str, str | None], ...] = ()  # changes of the baseline, tried when the ends behave alike
+    fix: bool = True  # if nothing varies and a probe fails, look for a change that makes it pass

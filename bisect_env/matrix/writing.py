@@ -10,6 +10,7 @@ from typing import Any
 
 from bisect_env.matrix.spec import FactorSpec, Matrix, ProbeSpec, ValueSpec
 from bisect_env.model.source import Source
+from bisect_env.versions import LATEST, OLDEST
 
 _BARE = re.compile(r"[A-Za-z0-9_/][\w.+/@-]*(?::[\w.+/@-]+)*", re.ASCII)
 _WIDTH = 118
@@ -34,12 +35,14 @@ def dump(matrix: Matrix) -> str:
             "baseline": matrix.baseline,
             "candidate": matrix.candidate,
             "exclude": matrix.exclude,
+            "suspects": matrix.suspects,
             "inherit": matrix.inherit,
             "home": matrix.home,
             "data": {variable: _relative(path, folder) for variable, path in matrix.data.items()},
             "container": _given(asdict(matrix.container)),
         }
     )
+    lines += [] if matrix.fix else ["fix: false"]
     lines += _comments([text for spec in matrix.probes for text in spec.comments])
     return "\n".join([*lines, *_entries({"probes": [_probe(spec, folder) for spec in matrix.probes]})]) + "\n"
 
@@ -62,7 +65,10 @@ def _factor(spec: FactorSpec, folder: Path) -> Any:
 
 
 def _value(spec: ValueSpec, folder: Path) -> Any:
-    name = _Range("..".join(spec.span)) if spec.span else spec.name
+    name = spec.name
+    if spec.span:
+        first, last = spec.span
+        name = _Range(f"{first}.." if last == LATEST else f"{'' if first == OLDEST else first}..{last}")
     source = spec.source and _source(spec.source, folder)
     dockerfile = spec.dockerfile and _relative(spec.dockerfile, folder)
     more = _given({"source": source, "env": spec.env, "dockerfile": dockerfile})
@@ -103,7 +109,8 @@ def visible(text: str) -> str:
 
 def _flow(node: Any) -> str:
     if isinstance(node, str):
-        if _BARE.fullmatch(node) and node.lower() != "null" and (isinstance(node, _Range) or ".." not in node):
+        is_range = isinstance(node, _Range) and _BARE.fullmatch(node.lstrip("~.").replace("..~", ".."))
+        if is_range or (_BARE.fullmatch(node) and node.lower() != "null" and ".." not in node):
             return node
         return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in json.dumps(node, ensure_ascii=False))
     if isinstance(node, Mapping):

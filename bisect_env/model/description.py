@@ -184,6 +184,7 @@ class Descriptions:
     device_env: dict[str, dict[str, str]] = field(default_factory=dict)  # the same, by kind of device
     # Regular expressions for what libraries print: `no device`, and `incompatible mix` for parts that do not fit.
     messages: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    library_kinds: dict[str, tuple[str, ...]] = field(default_factory=dict)  # globs, by the names in judge/work.py
     recorded: tuple[str, ...] = ()  # regular expressions for the variables that a host's snapshot keeps
     recorded_with: dict[str, str] = field(default_factory=dict)  # a variable, to one for those that it switches on
     folders: tuple[str, ...] = ()  # where installers put components on a host; each may begin with `~` or `$NAME`
@@ -210,7 +211,8 @@ class Descriptions:
         return next((it for it in self.gpus if pci_id in it.pci_ids and vendor_id in (None, it.vendor_id)), None)
 
     def is_switch(self, variable: str, value: str) -> bool:
-        return any(value in it.switches.get(variable, ()) for it in (*self.components.values(), *self.notable.values()))
+        listed = [it.switches for it in self.components.values()] + [it.switches for it in self.notable.values()]
+        return any(value in switches.get(variable, ()) for switches in listed)
 
     def sets_by_default(self, variable: str) -> bool:
         return any(variable in env for env in (self.env, *self.device_env.values()))

@@ -6,6 +6,18 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Work:
+    """The signs of what a trial really did."""
+
+    libraries: tuple[str, ...] = ()  # the kinds that it loaded, such as "GPU driver"
+    fallbacks: tuple[str, ...] = ()  # lines that tell of a missing device, or of doing without one
+    marks: str = ""  # a test runner's character for each test, in their order
+    passed: int = 0  # tests
+    failed: int = 0
+    skipped: int = 0
+
+
+@dataclass(frozen=True)
 class OutputMatches:
     """What the probe's patterns found in the whole output, of which a trial keeps only an excerpt."""
 
@@ -21,3 +33,4 @@ class OutputMatches:
     error: str | None = None  # the error of a failed trial or step; "" if there was none, None if nobody looked
     swallowed: tuple[str, ...] = ()  # each failure that did not reach the exit code, in the same words in every trial
     swallowed_fatal: str | None = None  # one of those after which exit 0 says nothing, unlike a failed `rm old.txt`
+    work: Work | None = None  # noted where a pass may be offered as a remedy

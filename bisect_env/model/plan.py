@@ -131,6 +131,8 @@ class Plan:
     environment: Environment | None = None  # set if it has package factors
     constraints: tuple[Constraint, ...] = ()
     home: bool = False  # trials on the host see the user's home folder
+    suspects: tuple[dict[str, str | None], ...] = ()  # changes of the baseline, tried when the ends behave alike
+    fix: bool = False  # both ends are the user's one stack. Once it has failed, the suspects are what may fix it.
     known: Descriptions = field(default_factory=Descriptions, repr=False, compare=False)  # empty in a masked plan
 
     @cached_property
@@ -139,6 +141,10 @@ class Plan:
 
     def factor(self, name: str) -> Factor:
         return self._by_name[name]
+
+    @property
+    def varies(self) -> bool:
+        return any(factor.free for factor in self.factors)
 
     def has(self, name: str) -> bool:
         return name in self._by_name

@@ -110,7 +110,7 @@ def _announce(matrix: Matrix, on_event: OnEvent) -> None:
     """What may take a while."""
     ranges = sum(any(it.span for it in spec.chosen or spec.values) for spec in matrix.factors)
     if matrix.between:
-        on_event(Notice("Reading {} and {}.".format(*matrix.between)))
+        on_event(Notice(f"Reading {' and '.join(dict.fromkeys(matrix.between))}."))
     elif ranges > _FEW_RANGES:
         on_event(Notice(f"Looking up the releases of {ranges} factors."))
 
@@ -160,20 +160,24 @@ def _with_ends(plan: Plan, matrix: Matrix) -> Plan:
             raise mistake(given or factor, f"'{factor}' has no value '{asked}'", did_you_mean(asked, shown))
         return found
 
-    def end(position: int, given: dict[str, str | None]) -> Stack:
-        chosen: dict[str, str | None] = {}
+    def chosen(given: dict[str, str | None]) -> dict[str, str | None]:
+        meant: dict[str, str | None] = {}
         for factor, name in given.items():
             if leader := known(factor).follows:
                 raise mistake(factor, f"'{factor}' follows '{leader}', so an end cannot choose its value")
             if found := named(factor, name):
-                chosen[str(factor)] = found[-1]
-        return plan.moved({factor.name: factor.values[position].name for factor in plan.factors}, chosen)
+                meant[str(factor)] = found[-1]
+        return meant
+
+    def end(position: int, given: dict[str, str | None]) -> Stack:
+        return plan.moved({factor.name: factor.values[position].name for factor in plan.factors}, chosen(given))
 
     rules = tuple(
         {str(factor): tuple(it for name in names for it in named(factor, name)) for factor, names in rule.items()}
         for rule in matrix.exclude
     )
     plan = replace(plan, baseline=end(0, matrix.baseline), candidate=end(-1, matrix.candidate), exclude=rules)
+    plan = replace(plan, suspects=tuple(map(chosen, matrix.suspects)), fix=matrix.fix and not plan.varies)
     for word, stack in (("baseline", plan.baseline), ("candidate", plan.candidate)):
         if plan.excluded(stack):
             raise InputError(

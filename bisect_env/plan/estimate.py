@@ -49,7 +49,7 @@ def downloads(plan: Plan, cache: Path) -> list[PlannedDownload]:
             return None
         # Only the ends are asked, since a run that finds them cached may have no network.
         ends = [it for it in remote if it.name in (plan.baseline[factor.name], plan.candidate[factor.name])]
-        sizes = [size for value in ends if (size := _size(sources, factor.name, value, without))]
+        sizes = [size for value in ends if (size := size_of(sources, factor.name, value, without))]
         return PlannedDownload(factor.name, count, len(remote), count * max(sizes) if sizes else None)
 
     layered = [factor for factor in plan.factors if any(value.source for value in factor.values)]
@@ -65,7 +65,7 @@ def _packages(plan: Plan) -> list[PlannedDownload]:
     return [PlannedDownload(PACKAGES, count, count, None)] if count else []
 
 
-def _size(sources: Sources, component: str, value: Value, without: frozenset[str]) -> int | None:
+def size_of(sources: Sources, component: str, value: Value, without: frozenset[str]) -> int | None:
     if sources.has(component, value, without):
         return sum(artifact.size or 0 for artifact in sources.layer(component, value, without).artifacts)
     return sources.download_size(component, value, without)

@@ -16,7 +16,7 @@ from bisect_env.model.plan import PYTHON, SYSTEM, Factor, Value
 from bisect_env.plan import values
 from bisect_env.sources import Sources
 from bisect_env.sources.package_sources import PackageSources
-from bisect_env.versions import exact, is_pre_release, neighbours, newest_with_prefix, refines
+from bisect_env.versions import exact, is_loose, is_pre_release, meant_by, neighbours, newest_with_prefix, refines
 
 
 def named(matrix: Matrix, compared: Compared, sources: Sources) -> list[FactorSpec]:
@@ -122,7 +122,7 @@ class _Reader:
             return [Value(entry.name and SYSTEM, packages=self._as_it_is if entry.name else ())]
         if not entry.span:
             return [self._find(str(entry.name))]
-        first, last = (self._find(str(end)) for end in entry.span)
+        first, last = (self._find(str(end), side) for end, side in zip(entry.span, (-1, 1), strict=True))
         low, high = (requirements.order(it.packages[0]) for it in (first, last))
         if low > high:
             raise InputError(f"the range {entry.name} runs backwards", f"Write {entry.span[1]}..{entry.span[0]}.")
@@ -139,8 +139,10 @@ class _Reader:
     def _value(self, package: Package) -> Value:
         return Value(package.version, packages=self._present.get(package.version, (package,)))
 
-    def _find(self, spec: str) -> Value:
+    def _find(self, spec: str, side: int = 0) -> Value:
         """What an end has needs no index."""
+        if is_loose(spec) and (published := [it for it in self._listed(False) if not is_pre_release(it)]):
+            spec = meant_by(spec, published, side)
         if found := exact(spec, list(self._present)):
             return Value(found, packages=self._present[found])
         for fresh in (False, True):

@@ -13,7 +13,7 @@ from bisect_env.model.source import ImageSource, PathSource, Source
 from bisect_env.redact import redact, shown_variable
 from bisect_env.sources import Sources
 from bisect_env.sources.builders import builder_of
-from bisect_env.versions import bare, has_prefix
+from bisect_env.versions import ABOUT, LATEST, OLDEST, bare, has_prefix, is_loose, meant_by, version_key
 
 Reader = Callable[[ValueSpec], list[Value]]
 
@@ -40,6 +40,8 @@ def factor(spec: FactorSpec, sources: Sources, read: Reader | None = None) -> Fa
         for value in resolved:
             # A variable's value is masked once the whole plan's secrets are known.
             name = value.name and (str if spec.kind in ("env", "build") else redact)(str(value.name))
+            if name in found and is_loose(entry.name or ""):
+                continue
             if name in found:
                 shown = "null" if name is None else f"'{shown_variable(spec.name, name)}'"
                 raise mistake(entry.name or spec.name, f"'{spec.name}' has the value {shown} twice", "List it once.")
@@ -64,7 +66,9 @@ def _entries(spec: FactorSpec) -> list[ValueSpec]:
 def left_to_the_catalog(spec: FactorSpec | None) -> list[str]:
     """The versions that a factor names with no source."""
     entries = [it for it in _entries(spec) if not it.source] if spec and not spec.source else []
-    return [str(name) for it in entries for name in it.span or [it.name] if name and name != SYSTEM]
+    return [
+        str(name) for it in entries for name in it.span or [it.name] if name and name != SYSTEM and not is_loose(name)
+    ]
 
 
 _EVERYTHING = ""  # stands for the values of a factor that gives only a source
@@ -89,10 +93,26 @@ def layered(spec: FactorSpec, entry: ValueSpec, sources: Sources) -> list[Value]
     if entry.name == _EVERYTHING:
         return _everything(component, source, sources)
     if entry.span:
-        return sources.between(component, source, *map(str, entry.span))
+        return sources.between(component, source, *_tightened(component, source, sources, *map(str, entry.span)))
     if entry.source:
         return [sources.resolve_named(component, entry.source, str(entry.name))]
-    return [sources.resolve(component, source, str(entry.name))]
+    return [sources.resolve(component, source, *_tightened(component, source, sources, str(entry.name)))]
+
+
+def _tightened(component: str, source: Source | None, sources: Sources, *specs: str) -> list[str]:
+    """One version, or the two ends of a range, with a release in place of each that is loose."""
+    if not any(map(is_loose, specs)):
+        return list(specs)
+    known = None if source else sources.known.components[component]
+    series = next(filter(None, (known.origin(it.lstrip(ABOUT)).series for it in specs if known)), None)
+    releases = sources.versions(component, source, series=series, fresh=False)
+    if not releases:
+        raise InputError(f"the source of '{component}' lists no versions, so '{'..'.join(specs)}' stands for none")
+    sides = (-1, 1) if len(specs) == 2 else (0,)
+    return [
+        meant_by(it, releases, side) if is_loose(it) and it not in releases else it
+        for it, side in zip(specs, sides, strict=True)
+    ]
 
 
 def _everything(component: str, source: Source | None, sources: Sources) -> list[Value]:
@@ -111,8 +131,12 @@ def meant(factor: Factor, given: str | None) -> list[str | None]:
     if given is None or factor.kind in ("env", "build", "host"):
         return []
     if ".." in given:
-        first, last = (meant(factor, end.strip()) for end in given.split("..", 1))
+        ends = zip(given.split("..", 1), (OLDEST, LATEST), strict=True)
+        first, last = (meant(factor, end.strip() or otherwise) for end, otherwise in ends)
         return names[names.index(first[0]) : names.index(last[-1]) + 1] if first and last else []
+    if is_loose(given):
+        releases = sorted((name for name in names if name and name != SYSTEM), key=version_key)
+        return [meant_by(given, releases)] if releases else []
     return _spelled_otherwise(factor, bare(given).lower())
 
 

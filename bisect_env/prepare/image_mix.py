@@ -42,6 +42,7 @@ class Mix:
     image: str
     marks: dict[str, str]  # of every file that the stack has
     owners: dict[str, str] = field(default_factory=dict)  # each file of a factor
+    held: dict[str, str] = field(default_factory=dict)  # each file of another package, while a fix is looked for
     removed: set[str] = field(default_factory=set)
     taken: dict[str, str] = field(default_factory=dict)  # each file from another image, to that image
     fetched: dict[str, tuple[str, str]] = field(default_factory=dict)  # each from a layer: its source, and its prefix
@@ -68,7 +69,11 @@ class Mix:
     def used(self, trace: Trace) -> tuple[str, ...]:
         tree = Listed(self.marks)
         paths = (source_of(path) for path in trace.read_or_run() if path.startswith("/") and "-info/" not in path)
-        return tuple(sorted({self.owners[end] for it in paths for end in (it, real(tree, it)) if end in self.owners}))
+        owners = self.held | self.owners
+        return tuple(sorted({owners[end] for it in paths for end in (it, real(tree, it)) if end in owners}))
+
+    def owners_by_path(self) -> Iterator[tuple[str, str]]:
+        return iter(self.held.items())
 
     def obstacle(self, trace: Trace, launch: Launch) -> Obstacle | None:
         return None
@@ -114,6 +119,8 @@ class Mixes(ExitStack):
                 self._take(mix, factor, package, self._files(plan, package, package.origin))
         for member in self._fetcher.members(wanted, python_of(plan, stack), on_host=False, build=True):
             _place(mix, member, sites.get(image, ""), Listed(mix.marks))
+        for package in (it for it in plan.environment.held if plan.fix and it.manager == "pip"):
+            mix.held.update(dict.fromkeys(self._files(plan, package, image), package.factor))
         for path in mix.removed:
             del mix.marks[path]
         return mix

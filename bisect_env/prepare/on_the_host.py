@@ -204,7 +204,12 @@ class OnTheHost:
     def used(self, trace: Trace) -> tuple[str, ...]:
         found = (self._member_at(source_of(path)) for path in trace.read_or_run() if "-info/" not in path)
         python = [PYTHON] if self._python_varies else []
-        return tuple(sorted({*python, *(it[0].factor for it in found if it and it[0].factor)}))
+        members = {it[0] for it in found if it}
+        names = (it.factor or it.package.factor for it in members if it.factor or self.plan.fix)
+        return tuple(sorted({*python, *names}))
+
+    def owners_by_path(self) -> Iterator[tuple[str, str]]:
+        return ((path, it.package.factor) for it in self.members for path in it.placed.paths)
 
     def obstacle(self, trace: Trace, launch: Launch) -> Obstacle | None:
         """The probe got a copy of a varied package that is not the stack's."""

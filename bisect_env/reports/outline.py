@@ -99,11 +99,11 @@ def _remedy(evidence: Evidence) -> list[Block]:
         (f"{it.factor} {'absent' if it.value is None else f'at {shown(it.value)}'}" for it in remedy.pins), most=6
     )
     is_bad = any(it.shared for it in evidence.plan.factors) and evidence.finding.candidate != "pass"
-    end = "bad environment" if is_bad else "failing end"
+    end = "your stack" if evidence.plan.fix else "the bad environment" if is_bad else "the failing end"
     state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
     lines = pasted(remedy)
     language = "dockerfile" if lines.startswith(("RUN ", "ENV ", "COPY ")) else "sh"
-    said: list[Block] = [Paragraph(f"{state}: the {end} with only {held}. {stopped(remedy.evidence)}")]
+    said: list[Block] = [Paragraph(f"{state}: {end} with only {held}. {stopped(remedy.evidence)}")]
     return [*said, Verbatim("The pin", lines, language)] if lines else said
 
 

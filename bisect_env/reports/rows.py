@@ -71,7 +71,8 @@ def _start(evidence: Evidence, stack: Stack) -> str:
         off = {side: [name for name in evidence.shared if stack[name] != end[name]] for side, end in ends.items()}
         side = min(off, key=lambda it: len(off[it]))
         changed = series((f"{name}={shown(stack[name])}" for name in off[side]), most=6)
-        said += [*filter(None, [changed]), f"{'all else as in ' if said or changed else ''}the {side} environment"]
+        rest = "your stack" if plan.fix else f"the {side} environment"
+        said += [*filter(None, [changed]), f"{'all else as in ' if said or changed else ''}{rest}"]
     return f"Start: {', '.join(said)}"
 
 

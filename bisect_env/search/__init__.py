@@ -6,6 +6,7 @@ bugs, comparable     which failures are one bug, and which trials may be compare
 noise_model          what results say about a boundary: `pass_fail` for passes and failures, `metric` for measurements
 boundary, minimize   one boundary, then one cause
 detours, remedy      around untestable mixes among many factors; the proof that a pin cures the failing end
+between, fixing      where to look when the ends are no pair, and when there is only one stack
 deduction            all causes, and the questions that are still open
 choice               the trial that answers most of those for its cost
 """

@@ -69,6 +69,11 @@ class Search:
         self._asked = point is not None
         return Done() if point is None else self._space.stack(point)
 
+    def failed(self) -> Trial | None:
+        """A trial in which the baseline failed."""
+        ending = self._history.tally(self._space.baseline).usual_failure
+        return ending.trial if ending else None
+
     def _control(self, cost: Cost) -> Point | None:
         """After a hang, a stack that is known to pass."""
         history = self._history

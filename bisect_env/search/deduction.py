@@ -11,9 +11,10 @@ from itertools import pairwise
 
 from bisect_env.judge.outcome import NO_DEVICE
 from bisect_env.search import remedy
-from bisect_env.search.between import passing_between
+from bisect_env.search.between import failing_between, passing_between
 from bisect_env.search.boundary import groups_of, locate, member, testable
 from bisect_env.search.bugs import Bug
+from bisect_env.search.fixing import fixing_change
 from bisect_env.search.history import History
 from bisect_env.search.metric.model import MetricModel
 from bisect_env.search.minimize import DOUBT, Explainer, Flip, Step
@@ -66,6 +67,10 @@ def _hopeless(history: History, deduction: Deduction) -> bool:
     if isinstance(deduction.noise_model, MetricModel):
         return not found and deduction.noise_model.learns_nothing
     return history.bug is not None and not found and (learns_nothing(history) or follows_time(history))
+
+
+def _only_fails(history: History, point: Point) -> bool:
+    return bool(history.tally(point).failures) and not history.tally(point).passes
 
 
 def deviceless(history: History) -> bool:
@@ -124,10 +129,14 @@ class _Deducer:
             # Whether the other end works is still worth knowing, though not worth asking the user for a reboot.
             if untried and all(self._space.factors[axis].kind != "host" for axis in apart(*ends)):
                 raise Open(*untried)
-            if all(history.tally(end).failures and not history.tally(end).passes for end in ends):
+            if not untried:
                 self._from_between()
             return
+        if history.plan.fix and self._space.factors and _only_fails(history, ends[0]):
+            self._fix()
+            return
         if deviceless(history) and all(history.judged(end) > 1 for end in ends):
+            self._from_between()
             return
         if untried or history.plan.mode != "sweep":
             with self.branch():
@@ -151,27 +160,64 @@ class _Deducer:
             self._account_for(*ends.contrast)
             self._conclude(*ends.contrast)
             return
-        if mode == "full":
+        if self._history.plan.fix:
+            if ends.failing and self._space.factors:
+                self._fix()
+            return
+        self._suspects(ends.failing)
+        if mode == "full" and not self.flips:
             self._single_changes(baseline, ends.failing)
+        if mode != "sweep" and not self.flips and all(_only_fails(self._history, it) for it in (base, other)):
+            self._from_between()
         if not ends.failing and self._history.bug:
             self._other_errors(base, other)
 
     def _from_between(self) -> None:
-        """The ends fail with different errors. A stack between them that passes shows the cause of each."""
+        """The ends are no pair of a passing and a failing stack. A stack between them may make one."""
+        history = self._history
         self._learn_error()
-        passing = passing_between(self._history)
+        passing = passing_between(history)
         if passing is None:
             return
-        for end in (self._space.candidate, self._space.baseline):
-            if deducer := self._about(end):
-                deducer._account_for(passing, end)
-        self._conclude(passing, self._space.candidate)
+        failing = [end for end in (self._space.candidate, self._space.baseline) if _only_fails(history, end)]
+        if not failing and (inner := failing_between(history)):
+            failing = [inner]
+        for point in failing:
+            if deducer := self._about(point):
+                deducer._account_for(passing, point)
+        if failing:
+            self._conclude(passing, failing[0])
         self._closing_control()
+
+    def _fix(self) -> None:
+        """There is only the user's stack, which fails."""
+        failing = self._space.baseline
+        if self._history.judged(failing) < 2:
+            raise Open(failing)
+        self.result.ends = Ends(failing=True)
+        self._learn_error()
+        if passing := fixing_change(self._history, self._noise_model):
+            self._account_for(passing, failing)
+            self._conclude(passing, failing)
+
+    def _suspects(self, failing: bool) -> None:
+        """The first with another result than the ends has a boundary towards each of them."""
+        history, ends = self._history, dict.fromkeys((self._space.baseline, self._space.candidate))
+        usable = (point for point in self._space.suspects if not history.blocked(point))
+        found = next((it for it in usable if self._noise_model.fails(it, ends if failing else ()) != failing), None)
+        for end in ends if found else ():
+            assert found
+            if failing:
+                self._account_for(found, end)
+            elif not self.flips:
+                self._account_for(end, found)
+            elif not self.result.questions and (flip := self._explainer.explain(end, found)):
+                self._accept(flip, [self._reach(step) for step in flip.steps])
 
     def _conclude(self, passing: Point, failing: Point) -> None:
         history, result = self._history, self.result
         flips = [flip for flip in self.flips.values() if confidence(flip) >= SURE]
-        if result.questions or not flips or history.plan.environment is None:
+        if result.questions or not flips or not (history.plan.environment or history.plan.fix):
             return
         if history.plan.mode != "quick":
             row = result.shared_row = remedy.shared_row(history, flips, failing)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field
 
+from bisect_env.judge import work
 from bisect_env.judge.failures import Failure, usual
 from bisect_env.judge.outcome import HANG, LOADER_ERROR, NO_DEVICE, SWALLOWED
 from bisect_env.model.plan import Plan
@@ -128,11 +129,20 @@ class History:
 
     def _read(self, trial: Trial) -> Ending:
         ending = read(self.probe, trial, self._expected)
+        if not ending.reason and self.plan.fix and (why := self.evades(trial, self.space.baseline)):
+            return Ending(trial, reason=f"it passes, but {why}")
         if ending.reason or not trial.output.swallowed:
             return ending
         self._swallowing = True
         steps = set() if self.harmless is None else set(trial.output.swallowed) - self.harmless
         return swallowing(trial, steps) if steps else ending
+
+    def evades(self, trial: Trial, failing: Point) -> str | None:
+        """How a trial that passed has left out the work at which a stack fails."""
+        failure = self.tally(failing).usual_failure
+        if failure is None or trial.stack == failure.trial.stack:
+            return None
+        return work.left_out(failure.trial.output.work, trial.output.work)
 
     def _admit(self, point: Point, trial: Trial) -> None:
         ending = self._read(trial)

@@ -265,14 +265,14 @@ def _mixes(low: Point, high: Point) -> Iterator[Point]:
     yield from islice(subsets, _MOST_MIXES * 2 // 3)
     # Releases of one age tend to work together, and so do a stack and its neighbours.
     longest = max(map(len, spans)) - 1
-    for stride in islice(_middles_first(longest), 6):
+    for stride in islice(middles_first(longest), 6):
         yield at([values[round(stride * (len(values) - 1) / longest)] for values in spans])
     for axis, values in zip(axes, spans, strict=True):
         yield from (moved(low, axis, values[1]), moved(high, axis, values[-2]))
     yield from chain(subsets if len(axes) <= 8 else (), map(at, product(*spans)))
 
 
-def _middles_first(length: int) -> Iterator[int]:
+def middles_first(length: int) -> Iterator[int]:
     """The numbers strictly between 0 and `length`, in the order in which bisection would reach them."""
     marks = [0, length]
     while middles := [(a + b) // 2 for a, b in pairwise(marks) if b - a > 1]:

@@ -21,6 +21,7 @@ class Cure:
     failing: Point
     point: Point
     proved: bool
+    evasion: str | None = None  # how it passes without doing the work
 
 
 def shared_row(history: History, flips: Sequence[Flip], failing: Point) -> Point | None:
@@ -47,7 +48,8 @@ def prove(
         if history.good(point) and history.judged(point) < _passes_needed(history):
             raise Open(point)
         if history.tally(point).mostly_passes:
-            return Cure(failing, point, history.good(point))
+            evasion = history.evades(history.tally(point).passes[0], failing)
+            return Cure(failing, point, history.good(point) and not evasion, evasion)
     return None if tried is None else Cure(failing, tried, False)
 
 

@@ -60,15 +60,20 @@ class Rules:
         required = {axis for axis in axes for rule in self._on.get(axis, ()) if rule.by != axis and rule.by in axes}
         return [axis for axis in axes if axis not in required] or list(axes)
 
-    def mended(self, point: Point, changed: Iterable[int], choices: Callable[[int], Iterable[int]]) -> Point:
+    def mended(
+        self, point: Point, changed: Iterable[int], choices: Callable[[int], Iterable[int]], *, requirers: bool = True
+    ) -> Point:
         """An allowed point that keeps the positions on the axes `changed`, or else `point` itself.
 
-        Only what a rule forces is moved, each axis once, and to the first of its `choices` that will do.
+        Only what a rule forces is moved, each axis once, and to the first of its `choices` that will do. Without
+        `requirers`, a package that requires a moved one stays.
         """
         positions, settled = list(point), list(changed)
         for axis in settled:
             for rule in self._on.get(axis, ()):
-                if rule.matches(positions) and not self._escape(rule, positions, settled, choices):
+                if not rule.matches(positions):
+                    continue
+                if not (requirers or rule.by in settled) or not self._escape(rule, positions, settled, choices):
                     return point
         return tuple(positions)
 

@@ -44,6 +44,7 @@ class Space:
         self.shared = frozenset(axis for axis, factor in enumerate(self.factors) if factor.shared)
         self.baseline = self.point(plan.baseline)
         self.candidate = self.point(plan.candidate)
+        self.suspects = [self.point(plan.moved(plan.baseline, changes)) for changes in plan.suspects]
         self._repeats: dict[int, bool] = {}
         self._followers: dict[str, list[Factor]] = {}
         for factor in plan.factors:

@@ -65,8 +65,8 @@ class Builders:
         if builder := self._having(specs):
             self._places = {builder: self._places[builder], **self._places}
 
-    def versions(self) -> list[str]:
-        found = sorted(self._releases(list(self._places), fresh=True), key=version_key)
+    def versions(self, fresh: bool) -> list[str]:
+        found = sorted(self._releases(list(self._places), fresh), key=version_key)
         if self._failures and not found:
             raise next(iter(self._failures.values()))
         return found

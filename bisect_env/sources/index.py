@@ -60,6 +60,7 @@ class Wheel:
     requires_python: str | None = None
     yanked: bool = False
     has_metadata: bool = False  # the index serves it beside the wheel
+    uploaded: str | None = None  # the day, in UTC
 
     @cached_property
     def _parsed(self) -> tuple[str, Version, Any, frozenset[Tag]]:
@@ -99,6 +100,7 @@ def _wheels(page: "ProjectPage") -> list[Wheel]:
             it.requires_python,
             it.is_yanked,
             bool(it.has_metadata),
+            it.upload_time.date().isoformat() if it.upload_time else None,
         )
         for it in page.packages
     ]

@@ -17,7 +17,7 @@ from bisect_env.installed.prefix import Placed
 from bisect_env.model.layer import Layer
 from bisect_env.model.package import Environment, Interpreter, Package
 from bisect_env.model.source import AptSource
-from bisect_env.sources import conda, conda_packages, uv
+from bisect_env.sources import conda, conda_packages, uv, wheel_tags
 from bisect_env.sources.apt import Apt
 from bisect_env.sources.conda_packages import CondaPackages
 from bisect_env.sources.distributions import Distributions, Recipe
@@ -57,6 +57,12 @@ class PackageSources:
                 listed = self._pip.releases(like, minor_of(python) if python else None, fresh)
                 found = [_bare(like, str(it)) for it in _of_one_kind(listed, like.version)]
         return sorted(found, key=requirements.order)
+
+    def wheel_sizes(self, like: Package, python: Interpreter) -> dict[str, int | None]:
+        """Of each release that has a wheel for this Python, in bytes."""
+        with disk_errors(self._cache.root):
+            wheels = wheel_tags.best(self._pip.index(like).wheels(like.name), minor_of(python))
+        return {str(version): wheel.size for version, wheel in wheels.items()}
 
     def has(self, package: Package) -> bool:
         """Whether an index has this very release of a Python package, as it has one that was yanked."""

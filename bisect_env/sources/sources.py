@@ -130,14 +130,16 @@ class Sources:
             ]
         return sorted(found, key=lambda value: version_key(value.name or ""))
 
-    def versions(self, component: str, source: Source | None = None, *, series: str | None = None) -> list[str]:
+    def versions(
+        self, component: str, source: Source | None = None, *, series: str | None = None, fresh: bool = True
+    ) -> list[str]:
         """What is published now, or was when last seen: oldest first, without pre-releases."""
         with self._disk():
             if source:
-                return self._supplier(component, source).releases(fresh=True)
+                return self._supplier(component, source).releases(fresh)
             if series is None and (builders := self._built(component, None)):
-                return builders.versions()
-            return [str(value.name) for value in self._series(component, series, fresh=True)]
+                return builders.versions(fresh)
+            return [str(value.name) for value in self._series(component, series, fresh)]
 
     def resolve(self, component: str, source: Source | None, spec: str) -> Value:
         """The value for an exact version, or for the newest release with that prefix."""

@@ -41,7 +41,13 @@ def _said(stderr: str) -> str:
 
 
 def resolve(
-    cache: Cache, index: Index, wanted: Sequence[str], minor: int, leaves_out: Callable[[str], bool], may_download: bool
+    cache: Cache,
+    index: Index,
+    wanted: Sequence[str],
+    minor: int,
+    leaves_out: Callable[[str], bool],
+    may_download: bool,
+    allows: Callable[[Wheel], bool] = bool,
 ) -> list[Wheel]:
     """The wheels for the requirements `wanted`, less what `leaves_out` names and what only that needs."""
     offers: dict[str, dict[Version, Wheel]] = {}
@@ -50,7 +56,7 @@ def resolve(
     def offered(project: str) -> list[Wheel]:
         fresh = project in widened
         listed = [*(index.elsewhere(project) if fresh else ()), *index.wheels(project, fresh)]
-        offers[project] = wheel_tags.best(listed, minor)
+        offers[project] = wheel_tags.best(list(filter(allows, listed)), minor)
         return list(offers[project].values())
 
     def described(wheel: Wheel) -> str:
