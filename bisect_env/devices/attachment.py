@@ -51,5 +51,5 @@ def _virtual(
         raise InputError(f"unknown virtual GPU '{device.name}'")
     attachment = vendors.backend(model.vendor_id).stand_in(device, model, base, cache, module, drivers)
     if drivers.vulkan:
-        return attachment
+        return attachment + vulkan.only_of_vendor(known, model.vendor_id)
     return attachment + vulkan.refused(f"Vulkan reaches {device.name} through Mesa: add the factor mesa", base, cache)

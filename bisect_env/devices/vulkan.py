@@ -5,10 +5,19 @@ from pathlib import Path
 
 from bisect_env import files
 from bisect_env.devices import libraries
+from bisect_env.model.description import Descriptions
 from bisect_env.model.device import Attachment
 
 INTERFACE = "vulkan"
 _MANIFEST = "no-vulkan.json"
+
+
+def only_of_vendor(known: Descriptions, vendor_id: str) -> Attachment:
+    """Among the drivers that an image has installed, of which lavapipe would run what a virtual GPU cannot."""
+    interface = known.interfaces.get(INTERFACE)
+    if not (interface and interface.select and vendor_id in interface.for_device):
+        return Attachment()
+    return Attachment(env={interface.select: f"*{interface.for_device[vendor_id]}*"})
 
 
 def refused(reason: str, base: str, cache: Path) -> Attachment:

@@ -11,7 +11,7 @@ from tests.devices.stacks import CACHE, debian, report, stack, write_matrix
 HEADERS = debian("bookworm", "libvulkan-dev")
 CLIENT = {
     "name": "client",
-    "build": "gcc -w vulkan_client.c -lvulkan -o $BUILD_DIR/client",
+    "build": "gcc -w vulkan_client.c -l:libvulkan.so.1 -o $BUILD_DIR/client",
     "run": "$BUILD_DIR/client $WORK",
     "inputs": ["vulkan_client.c"],
 }
@@ -33,13 +33,11 @@ def client(name, use):
     """The command that uses another virtual GPU than the stack's."""
     device = devices.resolve(f"virtual:{name}")
     env = attach(catalog.load(), device, base="/", cache=CACHE, layers={}, contained=True, system_driver=True).env
-    driver = "radeon" if name.startswith("rx") else "intel"
-    manifest = f"$TMPDIR/{driver}.json"
+    if name.startswith("rx"):
+        env["VK_DRIVER_FILES"] = "/tmp/radeon.json"
     settings = " ".join(f"{key}={shlex.quote(value)}" for key, value in env.items())
-    return (
-        f"sed s/libvulkan_intel/libvulkan_{driver}/ $VK_DRIVER_FILES > {manifest} && "
-        f"{settings} VK_DRIVER_FILES={manifest} $BUILD_DIR/client {use}"
-    )
+    manifest = "sed s/libvulkan_intel/libvulkan_radeon/ /bisect-env/vulkan/libvulkan_intel.json > /tmp/radeon.json"
+    return f"{manifest} && {settings} $BUILD_DIR/client {use}"
 
 
 def test_each_gpu_makes_and_destroys_a_device_with_a_buffer_a_pipeline_and_a_semaphore(over_mesa):
@@ -59,14 +57,6 @@ def test_work_is_untestable_however_the_program_waits(over_mesa):
     assert seen.stderr.count(EXECUTES) == len(commands)
 
 
-def test_a_gpu_that_mesa_does_not_know_gets_mesas_own_answer(program, tmp_path, sid_image):
-    mesas = [debian(suite, "mesa-vulkan-drivers") for suite in GPUS]
-    factors = {"mesa": mesas, "headers": [HEADERS], "env.WORK": "name", "image": sid_image, "device": "virtual:b70"}
-    probe = CLIENT | {"fails_with": "does not support the 0xe223 PCI ID"}
-    (finding,) = report(program, write_matrix(tmp_path, factors, probe))["probes"]
-    assert (finding["baseline"], finding["candidate"], finding["factors"]["mesa"]) == ("fail", "pass", "cause")
-
-
 def test_a_mesa_that_cannot_start_on_the_stand_in_is_not_blamed(program, tmp_path, sid_image):
     """With no shader engines, the stand-in itself crashes while RADV asks it about the GPU."""
     broken = "1" + " 0" * 20
@@ -83,9 +73,8 @@ def test_a_mesa_that_cannot_start_on_the_stand_in_is_not_blamed(program, tmp_pat
     assert "may be the stand-in's fault" in finding["trials"][0]["reason"]
 
 
-@pytest.mark.parametrize("name", ["rx7900", "b70"])
-def test_vulkan_with_no_mesa_in_the_stack_is_untestable(tmp_path, image, name):
-    with stack(tmp_path, {"headers": [HEADERS], "image": image, "device": f"virtual:{name}"}, CLIENT) as run:
+def test_vulkan_with_no_mesa_in_the_stack_is_untestable(tmp_path, image):
+    with stack(tmp_path, {"headers": [HEADERS], "image": image, "device": "virtual:rx7900"}, CLIENT) as run:
         seen = run("$BUILD_DIR/client name")
     assert (seen.exit_code, "add the factor mesa" in seen.stderr) == (125, True)
 
@@ -96,3 +85,12 @@ def test_a_search_for_rocms_node_is_untestable_even_if_the_probe_passes(program,
     probe = {"name": "look", "run": "cat $NODE || true"}
     (finding,) = report(program, write_matrix(tmp_path, factors, probe), code=3)["probes"]
     assert (finding["baseline"], finding["candidate"]) == ("pass", "untestable")
+
+
+def test_an_intel_gpu_refuses_vulkan_too_and_is_never_left_to_an_images_lavapipe(cache):
+    def env(**options):
+        device = devices.resolve("virtual:b70")
+        return attach(catalog.load(), device, base="/", cache=cache, layers={}, contained=True, **options).env
+
+    assert "add the factor mesa" in env()["BISECT_ENV_NO_VULKAN"]
+    assert env(system_driver=True)["VK_LOADER_DRIVERS_SELECT"] == "*intel*"

@@ -84,7 +84,7 @@ def test_snapshots_of_two_drivers_differ_in_that_once(install, program, tmp_path
 
 @pytest.mark.slow
 def test_a_report_has_the_driver_though_the_probe_loads_none_of_it(install, program, tmp_path):
-    (tmp_path / "m.yaml").write_text("factors: {env.A: [a, b]}\nprobes: [{name: p, run: test $A = a}]")
+    (tmp_path / "m.yaml").write_text("factors: {image: host, env.A: [a, b]}\nprobes: [{name: p, run: test $A = a}]")
     assert f"nvidia-driver {OLD}" in " ".join(program("run", "m.yaml").stdout.split())
 
 
@@ -92,7 +92,7 @@ def test_a_report_has_the_driver_though_the_probe_loads_none_of_it(install, prog
 def test_the_driver_is_a_factor_that_pauses_and_owns_its_files(install, sysroot, program, tmp_path):
     (tmp_path / "matrix").mkdir()
     (tmp_path / "matrix/m.yaml").write_text(
-        f"factors: {{host.nvidia-driver: [{OLD}, 580], env.NOISE: [a, b]}}\n"
+        f"factors: {{image: host, host.nvidia-driver: [{OLD}, 580], env.NOISE: [a, b]}}\n"
         f"probes: [{{name: p, run: {sysroot.folder}/nvidia-smi}}]"
     )
 

@@ -81,7 +81,8 @@ class Nvidia(Backend):
             library_dirs=(f"{base}/nvidia",),
         )
         if driver.VULKAN not in libraries:
-            return cuda + vulkan.refused(f"this machine lacks {driver.VULKAN}, NVIDIA's Vulkan driver", base, cache)
+            reason = f"this machine lacks {driver.VULKAN}, NVIDIA's Vulkan driver: install it, or use `device: cpu`"
+            return cuda + vulkan.refused(reason, base, cache)
         if not contained and _has_more_than(len(uuids)):
             reason = "on the host, Vulkan cannot be kept to one of several NVIDIA GPUs: use an image"
             return cuda + vulkan.refused(reason, base, cache)
