@@ -75,4 +75,9 @@ def _hardware(sides: Sequence[Snapshot], found: Sequence[Difference]) -> list[Fa
         why = "The kernels differ. Switch this on once both are installed here, or give it a source."
         kernels = FactorSpec.listing(KERNEL_DRIVER, KERNEL_DRIVER, release.a, release.b, comments=(why,))
         factors.append(replace(kernels, active=False))
+    if (driver := differing.get("nvidia-driver")) and driver.a and driver.b:
+        why = "NVIDIA's drivers differ. With this switched on, the run pauses for you to install each."
+        factors.append(
+            replace(FactorSpec.listing("nvidia-driver", "host", driver.a, driver.b, comments=(why,)), active=False)
+        )
     return factors

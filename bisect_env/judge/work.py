@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from bisect_env.judge import errors
 from bisect_env.judge.outcome import NO_DEVICE
@@ -23,6 +24,7 @@ _FALLBACKS = (
 _HINT = re.compile(r"(?i)cpu|fall|skip|device|gpu|cuda|xpu|rocm|hip|vulkan|sycl|opencl|accelerator|platform|driver")
 _MARKS = re.compile(r"(?:\S+\.py )?([.FEsxXu]+) *(?:\[ *\d+%\])?")
 _VERBOSE = re.compile(r"\S+::\S.* (PASSED|FAILED|ERROR|SKIPPED|XFAIL)\b|.* \.\.\. (ok|FAIL|ERROR|skipped)\b")
+_DETAILS = re.compile(r"=+ (?:FAILURES|ERRORS|short test summary info) =+")
 _LETTERS = {"PASSED": ".", "ok": ".", "SKIPPED": "s", "skipped": "s", "XFAIL": "x"}
 _PYTEST = re.compile(r"(?:=+ )?((?:\d+ [a-z]+,? )+)in [\d.]+s")
 _UNITTEST = re.compile(r"^Ran (\d+) tests? in .*\n+(?:OK|FAILED|NO TESTS RAN)(.*)", re.MULTILINE)
@@ -38,7 +40,8 @@ def read(observation: Observation, libraries: Iterable[str], messages: Mapping[s
     # A test runner names what it skips for good, too. Its counts tell whether that is news.
     told = (it for it in lines if not (skipped and re.search(r"(?i)skip", it)))
     said = dict.fromkeys(it.strip()[:_LINE_LENGTH] for it in told if _HINT.search(it) and fallback.search(it))
-    marks = "".join(map(_marks, lines))[:_MOST_MARKS] if passed or failed or skipped else ""
+    progress = takewhile(lambda line: not _DETAILS.fullmatch(line), lines)
+    marks = "".join(map(_marks, progress))[:_MOST_MARKS] if passed or failed or skipped else ""
     return Work(tuple(libraries), tuple(said)[:_MOST_LINES], marks, passed, failed, skipped)
 
 

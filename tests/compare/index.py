@@ -1,6 +1,7 @@
 """A package index on loopback, and what tests ask of a run's report."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -22,6 +23,18 @@ class Index:
         self.site.pages[f"/files/{name}"] = content
         body = self._links[page] = self._links.get(page, b"") + link
         self.site.pages[page] = lambda _: (200, {"Content-Type": "text/html"}, body)
+
+    def tell_days(self, days):
+        """From now on it answers in JSON, with the day on which each release, given as NAME-VERSION, came in."""
+        for page, body in self._links.items():
+            listed = re.findall(r'href="(/files/([^#]+))#sha256=(\w+)', body.decode())
+            entries = [
+                {"filename": name, "url": url, "hashes": {"sha256": digest}}
+                | {"upload-time": f"{days[name.partition('-py3')[0]]}T12:00:00Z"}
+                for url, name, digest in listed
+            ]
+            text = json.dumps({"meta": {"api-version": "1.1"}, "name": page.split("/")[2], "files": entries}).encode()
+            self.site.pages[page] = lambda _, text=text: (200, {"Content-Type": "application/json"}, text)
 
     def add(self, name, versions, requires=lambda version: (), files=None, **more):
         """Each release has a module of its name with `VERSION`, a tuple, unless `files` gives it others."""

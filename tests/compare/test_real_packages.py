@@ -44,6 +44,12 @@ def test_httpx_is_named_though_the_traceback_is_in_openai_and_the_export_reprodu
     assert "pip.httpx" in program("plan", "out/matrix.yaml").stdout
 
 
+@pytest.mark.parametrize("good", [(), ("--good", "2024-09-01")])
+def test_httpx_is_pinned_with_no_good_environment(program, cache, good):
+    found = run(program, *good, "--bad", REAL / "held-client/bad.txt", *python(PROBES["held-client"]))
+    assert pinned(found) == ["pip install httpx==0.27.2"]
+
+
 @pytest.fixture
 def shell(tmp_path_factory, monkeypatch):
     """A shell whose Python has no packages."""

@@ -54,7 +54,7 @@ def test_changes_that_cancel_between_the_ends_are_found_by_changing_each_alone(f
     def fault(at):
         return (at.a >= 2 and at.b < 4) != fails
 
-    assert run(replace(plan, mode="quick"), fault).finding.conclusion == ("inconclusive" if fails else "no-difference")
+    assert run(replace(plan, mode="quick"), fault).finding.conclusion == ("attributed" if fails else "no-difference")
     found = run(plan, fault).causes
     assert cause(a=(2, 1)) in found if fails else found == {cause(a=(1, 2), b=(4, 3))}
 
