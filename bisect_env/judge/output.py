@@ -32,7 +32,7 @@ def any_of(patterns: Sequence[str]) -> str:
 
 def read_output(probe: Probe, observation: Observation, messages: Mapping[str, Sequence[str]]) -> OutputMatches:
     """What the patterns of `probe`, the vendors and the tool find in one trial's output."""
-    # The first that matches is the class: a library that fails to load, or a lost device, often ends in "no device" too.
+    # The first that matches is the class: a failure to load, or a lost device, often ends in "no device" too.
     classes = {
         LOADER_ERROR: any_of((*_LOADER_ERRORS, *messages.get(INCOMPATIBLE_MIX, ()))),
         DEVICE_LOST: any_of(messages.get(DEVICE_LOST, ())),

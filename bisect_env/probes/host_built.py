@@ -6,10 +6,11 @@ from bisect_env import files, native
 from bisect_env.model.probe import Probe
 from bisect_env.probes.folder import PROGRAMS
 
-# $PROBE_FOLDERS lists more folders to search, for a library that only an RPATH or a start-up script would find.
+# $PROBE_FOLDERS lists more folders to search, for what only an RPATH or a start-up script would find.
 RUN = (
     'LD_LIBRARY_PATH="${LD_LIBRARY_PATH:-}${PROBE_FOLDERS:+:$PROBE_FOLDERS}"; '
-    'export LD_LIBRARY_PATH="${LD_LIBRARY_PATH#:}"; exec "$PROBE_PROGRAM"'
+    'PATH="$PATH${PROBE_FOLDERS:+:$PROBE_FOLDERS}"; '
+    'export PATH LD_LIBRARY_PATH="${LD_LIBRARY_PATH#:}"; exec "$PROBE_PROGRAM"'
 )
 _FLAGS = (
     *native.SHARED,

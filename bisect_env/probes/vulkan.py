@@ -64,7 +64,7 @@ def _check_dispatch(probe: Probe, *, has_file: bool, runs: bool) -> None:
 
 def _api(probe: Probe, named: Named) -> str:
     is_vulkan = not named.factors.isdisjoint(NEEDS) and "libsycl" not in named.factors
-    return probe.env.get("PROBE_API", "vulkan" if is_vulkan else "sycl")
+    return probe.env.get("PROBE_API", "vulkan" if is_vulkan or probe.env.get("PROBE_MODE") == "batch" else "sycl")
 
 
 def _vulkan_form(probe: Probe, source: str, needs: tuple[str, ...]) -> Probe:

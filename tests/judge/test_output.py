@@ -115,6 +115,17 @@ def test_no_device_at_one_end_is_the_bug():
     assert (done.causes, done.finding.bug) == ({cause(a=(3, 2))}, "no device")
 
 
+@pytest.mark.parametrize("words", ["vk::Queue::submit: ErrorDeviceLost", "vkQueueWaitIdle: VK_ERROR_DEVICE_LOST"])
+def test_a_lost_device_is_one_bug_however_the_program_ends_and_not_any_other_failure(words):
+    def trial(at):
+        if at.a >= 5:
+            return Observation(signal=6, stderr=words) if at.a == 7 else Observation(exit_code=1, stderr=words)
+        return at.a == 1
+
+    done = run(PLAN, trial)
+    assert (done.causes, done.finding.bug) == ({cause(a=(4, 5))}, "device lost")
+
+
 @pytest.mark.parametrize(
     ("baseline", "candidate", "outcomes", "words"),
     [

@@ -37,6 +37,6 @@ def spoiled(tmp_path):
         text = (folder / file).read_text()
         assert text.count(right) == 1
         (folder / file).write_text(text.replace(right, wrong))
-        return {"env.PROBE_DIR": str(folder)}
+        return {"env.PROBE_DIR": "$PWD/spoiled"}
 
     return spoil

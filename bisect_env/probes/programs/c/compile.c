@@ -43,7 +43,8 @@ static const char *amd_target(void) {
   const char *wanted = text("%s=", variable("BISECT_ENV_PCI_ID"));
   for (char **entry = split(variable("PROBE_KNOWN_TARGETS"), " "); *entry; entry++)
     if (!strncmp(*entry, wanted, strlen(wanted))) return *entry + strlen(wanted);
-  if (!on_real_gpu()) finish(UNTESTABLE, "there is no AMD GPU to compile for: give the option target, or set the device");
+  if (!on_real_gpu())
+    finish(UNTESTABLE, "there is no AMD GPU to compile for: give the option target, or set the device");
   return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* How a probe in C reads its options and tells what it found. The exit codes are those of ../outcome.hpp.
  *
- * These programs are built on the host and run on any image's glibc. So none defines _GNU_SOURCE and also calls strtol or
- * sscanf, which a newer glibc then renames to functions that an older one lacks.
+ * These programs are built on the host and run on any image's glibc. So none defines _GNU_SOURCE and also calls strtol
+ * or sscanf, which a newer glibc then renames to functions that an older one lacks.
  */
 #pragma once
 

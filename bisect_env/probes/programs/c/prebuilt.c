@@ -32,7 +32,8 @@ static bool on_cpu(void) { return !strcmp(variable("BISECT_ENV_DEVICE"), "cpu");
 
 /* In the loader's own words, as a program that links against it would end. */
 static void load(const char *name) {
-  if (!(library = dlopen(name, RTLD_LAZY | RTLD_GLOBAL))) finish(ERROR, "error while loading shared libraries: %s", dlerror());
+  library = dlopen(name, RTLD_LAZY | RTLD_GLOBAL);
+  if (!library) finish(ERROR, "error while loading shared libraries: %s", dlerror());
 }
 
 static void *symbol(const char *name) {
@@ -85,7 +86,7 @@ static int from_header(const char *header, const char *key) {
   return found;
 }
 
-/* Aspects are numbered anew when the SONAME changes. Headers tell for any release; without them only these are known. */
+/* Aspects are numbered anew when the SONAME changes. Without headers, only these are known. */
 static int aspect_number(const char *name, int soname) {
   static const struct {
     const char *name;

@@ -18,7 +18,6 @@ bool succeeds(const char *name, void (*work)(const void *), const void *argument
   int status = 0;
   if (child < 0 || waitpid(child, &status, 0) < 0) finish(UNTESTABLE, "cannot start %s", name);
   if (WIFSIGNALED(status)) note("%s crashed with signal %d", name, WTERMSIG(status));
-  else if (WEXITSTATUS(status) == NOT_STARTED) finish(ERROR, "error: %s does not start", name);
   else if (WEXITSTATUS(status) == UNTESTABLE) _exit(UNTESTABLE);
   return status == 0;
 }
@@ -42,7 +41,11 @@ bool run_tool(const char *command[], const char *options, const char *component)
   const char **words = zeroed(count + strlen(options) + 1, sizeof *words);
   memcpy(words, command, count * sizeof *words);
   for (char **option = split(options, " \t"); *option; option++) words[count++] = *option;
-  return succeeds(command[0], execute, words);
+  if (succeeds(command[0], execute, words)) return true;
+  /* One that does not suit the image fails on any input, which says nothing of this one. */
+  if (!succeeds(command[0], execute, (const char *[]){command[0], "--version", NULL}))
+    finish(UNTESTABLE, "this %s does not even print its version here: it may need a newer image", command[0]);
+  return false;
 }
 
 char *temporary(const char *name) {

@@ -47,7 +47,8 @@ static unsigned char *read_items(const Argument *argument, char **words) {
 Argument read_argument(const char *line) {
   char **words = split(line, " "), **arrow = words;
   while (*arrow && strcmp(*arrow, "->")) arrow++;
-  if (!*arrow || arrow < words + 2) finish(UNTESTABLE, "arguments must be given as the option args, and not in PROBE_ARGS");
+  if (!*arrow || arrow < words + 2)
+    finish(UNTESTABLE, "arguments must be given as the option args, and not in PROBE_ARGS");
   Argument argument = {words[0][0], size_of(words[0][0]), strtoul(words[1], NULL, 10)};
   argument.values = read_items(&argument, words + 2);
   argument.expected = read_items(&argument, arrow + 1);
@@ -94,6 +95,7 @@ void check_argument(const Argument *argument, size_t position, const unsigned ch
   for (size_t item = 0; item < argument->count; item++) {
     const long double have = number_at(argument, got, item), want = number_at(argument, argument->expected, item);
     if (!agrees(have, want, is_real ? tolerance : 0))
-      finish(WRONG, "wrong: argument %zu: item %zu is %.*Lg, expected %.*Lg", position, item, digits, have, digits, want);
+      finish(WRONG, "wrong: argument %zu: item %zu is %.*Lg, expected %.*Lg", position, item,
+             digits, have, digits, want);
   }
 }

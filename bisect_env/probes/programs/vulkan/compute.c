@@ -90,7 +90,8 @@ static uint32_t mappable_memory_type(uint32_t allowed) {
 }
 
 Buffer make_buffer(size_t size) {
-  if (size > gpu.properties.limits.maxStorageBufferRange) finish(UNTESTABLE, "the device has no buffers of %zu bytes", size);
+  if (size > gpu.properties.limits.maxStorageBufferRange)
+    finish(UNTESTABLE, "the device has no buffers of %zu bytes", size);
   Buffer buffer = {.size = size};
   const VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = size + SPARE_BYTES,
                                    .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT};
@@ -110,7 +111,8 @@ Buffer make_buffer(size_t size) {
 static void make_layout(Pipeline *pipeline) {
   const Interface *interface = &pipeline->interface;
   const VkDescriptorSetLayoutCreateInfo set = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-                                               .bindingCount = interface->binding_count, .pBindings = interface->bindings};
+                                               .bindingCount = interface->binding_count,
+                                               .pBindings = interface->bindings};
   CHECKED(vkCreateDescriptorSetLayout, device, &set, NULL, &pipeline->set_layout);
   const VkPushConstantRange range = {VK_SHADER_STAGE_COMPUTE_BIT, 0, gpu.properties.limits.maxPushConstantsSize};
   const VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
@@ -161,7 +163,8 @@ Pipeline make_pipeline(Module module, PipelineOptions options) {
 VkPipelineExecutableStatisticKHR *statistics_of(const Pipeline *pipeline, uint32_t *count) {
   *count = 0;
   if (!has_extension(STATISTICS)) return NULL;
-  const VkPipelineExecutableInfoKHR first = {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR, .pipeline = pipeline->handle};
+  const VkPipelineExecutableInfoKHR first = {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+                                             .pipeline = pipeline->handle};
   CHECKED(vkGetPipelineExecutableStatisticsKHR, device, &first, count, NULL);
   VkPipelineExecutableStatisticKHR *statistics = zeroed(*count, sizeof *statistics);
   for (uint32_t i = 0; i < *count; i++) statistics[i].sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR;
@@ -199,12 +202,14 @@ void *begin_commands(void) {
   return commands;
 }
 
-void add_dispatch(void *commands, const Pipeline *pipeline, const void *push, size_t push_size, const uint32_t groups[3]) {
+void add_dispatch(void *commands, const Pipeline *pipeline, const void *push, size_t push_size,
+                  const uint32_t groups[3]) {
   for (int axis = 0; axis < 3; axis++)
     if (groups[axis] > gpu.properties.limits.maxComputeWorkGroupCount[axis])
       finish(UNTESTABLE, "the device takes no dispatch of %u work-groups in one dimension", groups[axis]);
   CALL(vkCmdBindPipeline, commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->handle);
-  CALL(vkCmdBindDescriptorSets, commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1, &pipeline->set, 0, NULL);
+  CALL(vkCmdBindDescriptorSets, commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1,
+       &pipeline->set, 0, NULL);
   if (pipeline->interface.has_push_constants)
     CALL(vkCmdPushConstants, commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, (uint32_t)push_size, push);
   CALL(vkCmdDispatch, commands, groups[0], groups[1], groups[2]);

@@ -35,6 +35,7 @@ VkPipelineExecutableStatisticKHR *statistics_of(const Pipeline *pipeline, uint32
 
 void *begin_commands(void);
 /* Later dispatches and the host see what it writes. */
-void add_dispatch(void *commands, const Pipeline *pipeline, const void *push, size_t push_size, const uint32_t groups[3]);
+void add_dispatch(void *commands, const Pipeline *pipeline, const void *push, size_t push_size,
+                  const uint32_t groups[3]);
 void end_commands(void *commands);
 void submit_and_wait(void *commands);

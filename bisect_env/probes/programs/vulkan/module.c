@@ -24,7 +24,8 @@ Module read_module(const char *path) {
   const Module module = {words, size / 4};
   while (at < module.count && words[at] >> 16) at += words[at] >> 16;
   if (size % 4 || at != module.count || words[0] != SPIRV_MAGIC) finish(UNTESTABLE, "%s is not whole SPIR-V", path);
-  if (words[1] >= 0x10600 && !has_version(1, 3)) finish(UNTESTABLE, "SPIR-V 1.6 needs Vulkan 1.3, which the device lacks");
+  if (words[1] >= 0x10600 && !has_version(1, 3))
+    finish(UNTESTABLE, "SPIR-V 1.6 needs Vulkan 1.3, which the device lacks");
   return module;
 }
 

@@ -111,8 +111,9 @@ static const char *check_limit(const char *line) {
   char name[128], relation[3], format, since[256];
   long double wanted;
   unsigned structure_type, offset;
-  if (sscanf(line, "%127s %2s %Lf %u %u %c %255s", name, relation, &wanted, &structure_type, &offset, &format, since) != 7)
-    finish(UNTESTABLE, "a limit must be given as the option limit, and not in PROBE_LIMIT");
+  const int parts =
+      sscanf(line, "%127s %2s %Lf %u %u %c %255s", name, relation, &wanted, &structure_type, &offset, &format, since);
+  if (parts != 7) finish(UNTESTABLE, "a limit must be given as the option limit, and not in PROBE_LIMIT");
   if (!has_any(since)) return text("the device has no %s, which comes with %s", name, since);
   const long double value = read_limit(structure_type, offset, format);
   if (format == 'f') wanted = (float)wanted;

@@ -54,7 +54,8 @@ template <class T> static Launch<T> dispatch(Module module, uint32_t size) {
   Launch<T> launch(size, largest);
   const Constant constants[] = {{0, launch.work_group}, {1, size}, {2, launch.mask}};
   Pipeline pipeline = make_pipeline(module, {constants, std::size(constants), size, /* full_sub_groups */ true});
-  const Buffer buffers[] = {upload(launch.inputs), upload(launch.choices), upload(launch.answers), upload(launch.results)};
+  const Buffer buffers[] = {upload(launch.inputs), upload(launch.choices),
+                            upload(launch.answers), upload(launch.results)};
   bind_buffers(&pipeline, buffers, std::size(buffers));
 
   const uint32_t numbers[] = {launch.items, launch.delta}, groups[] = {launch.items / launch.work_group, 1, 1};
