@@ -55,10 +55,10 @@ def command(
     with progress.listen() as on_event:
         mode, (given, chosen) = options.mode(quick, sweep), way_in.matrix_of(context)
         made = plan.resolve(given, mode=mode, settings=chosen, on_event=on_event, dry=True)
-        if as_matrix:
-            sys.stdout.write(_as_matrix(given, chosen, made))
-            return
-        downloads = estimate.downloads(made, files.cache_folder())
+        downloads = [] if as_matrix else estimate.downloads(made, files.cache_folder())
+    if as_matrix:
+        sys.stdout.write(_as_matrix(given, chosen, made))
+        return
     made = Masking(made).plan()
     rows = [(it.name, shown(made.baseline[it.name]), shown(made.candidate[it.name]), _role(it)) for it in made.factors]
     table = tabulate(rows, ("factor", "baseline", "candidate", "values"), "plain", disable_numparse=True)

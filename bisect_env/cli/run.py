@@ -51,7 +51,7 @@ def command(
     from bisect_env import files, inputs, investigation, plan
     from bisect_env.cli import progress
     from bisect_env.investigation.limits import Limits
-    from bisect_env.model.events import Notice
+    from bisect_env.model.events import Handover, Notice
     from bisect_env.plan import estimate, fixes
 
     deadline = None if max_time is None else time.monotonic() + _seconds(max_time)
@@ -69,6 +69,7 @@ def command(
                 resolved, folder, on_event, fresh=fresh, allow_rebind=allow_rebind, limits=limits, widen=widen
             )
         except Paused:
+            on_event(Handover())
             options.show(investigation.report(folder), format)
             raise
         except KeyboardInterrupt:

@@ -27,7 +27,8 @@ def command(
 
     if component.lower().startswith(("pip.", "conda.")):
         with progress.listen() as on_event, Sources(catalog.load(), files.cache_folder(), on_event) as sources:
-            sys.stdout.write("".join(f"{version}\n" for version in _of_package(component.lower(), sources)))
+            found = _of_package(component.lower(), sources)
+        sys.stdout.write("".join(f"{version}\n" for version in found))
         return
     name = catalog.canonical(component)
     if name is None:

@@ -10,9 +10,10 @@ from bisect_env.investigation import revising
 from bisect_env.investigation.completing import completed
 from bisect_env.investigation.constraints import constrained
 from bisect_env.investigation.limits import Limits
+from bisect_env.investigation.steps import Steps
 from bisect_env.investigation.trial import TrialRunner
 from bisect_env.journal import Journal, Masking, Run, RunFolder
-from bisect_env.model.events import Notice, OnEvent, Tried
+from bisect_env.model.events import Notice, OnEvent, Trying
 from bisect_env.model.launch import Observation
 from bisect_env.model.plan import Plan
 from bisect_env.model.probe import Probe
@@ -24,7 +25,6 @@ from bisect_env.witness import obstacles
 
 # From a plan, its failed trial and the package of each file, to the plan with what may fix the failure.
 Widen = Callable[[Plan, Trial, Iterable[tuple[str, str]]], Plan]
-_NAMED = 3
 _HEAD, _TAIL = 1500, 3000  # characters of each stream that the journal keeps; the run's folder has the rest
 
 
@@ -66,7 +66,7 @@ class Loop:
         return True
 
     def _search(self, probe: Probe, session: Session, switch: Switch, limits: Limits, widen: Widen | None) -> bool:
-        search = self._resumed(probe)
+        search, steps = self._resumed(probe), Steps(probe)
         earlier = [trial for trial in self._trials if trial.probe == probe.name]
         if not earlier:
             limits.allow_trial(len(self._trials))
@@ -88,7 +88,9 @@ class Loop:
                 self._adopt(revising.revised(self.plan, step, session.packages.supplier, session.survey), session)
                 search = self._resumed(probe)
                 continue
-            trial = self._runner.run(self._trials[-1].id + 1 if self._trials else 1, probe, step)
+            number = self._trials[-1].id + 1 if self._trials else 1
+            self._on_event(Trying(number))
+            trial = self._runner.run(number, probe, step)
             trial = self._masking.trial(trial)
             self._folder.keep_output(trial.id, trial.observation)
             session.workspace.isolation.keep_trial(self._folder.path / "trials", trial.id)
@@ -96,7 +98,7 @@ class Loop:
             self._trials.append(trial)
             search.tell(trial)
             count, seconds = count + 1, seconds + trial.observation.wall
-            self._on_event(Tried(trial, *self._worth_showing(step)))
+            self._on_event(steps.tried(self.plan, self._trials))
         if step.wedged:
             raise MachineError(step.wedged, after_wedge(self.plan))
         return True
@@ -133,25 +135,6 @@ class Loop:
         session.plan = self._runner.plan = plan
         for note in plan.notes[len(old.notes) :]:
             self._on_event(Notice(note))
-
-    def _worth_showing(self, stack: Stack) -> tuple[tuple[str, ...], str]:
-        """The factors to name in a line of progress, and what stands for the differences of two environments."""
-        plan = self.plan
-        own = [it.name for it in plan.factors if it.free and not it.shared]
-        shared = [it.name for it in plan.factors if it.shared]
-        if plan.fix:
-            return tuple(it for it in shared if stack[it] != plan.baseline[it]), ""
-        if not shared:
-            return tuple(own), ""
-        off = {
-            side: [it for it in shared if stack[it] != end[it]]
-            for side, end in (("good", plan.baseline), ("bad", plan.candidate))
-        }
-        side = min(off, key=lambda it: len(off[it]))
-        # Between the ends lie the releases that are being narrowed.
-        named = off[side] if len(off[side]) <= _NAMED else [it for it in off["good"] if it in off["bad"]][:_NAMED]
-        more = len(off[side]) - len(named)
-        return (*named, *own), side + (f" with {more} changes" if more else " with" if named else "")
 
     def _fetch_ends(self, probe: Probe, session: Session) -> None:
         """Both at once, and with word of a glibc that is too old before any trial."""

@@ -7,7 +7,7 @@ from bisect_env import host
 from bisect_env.devices.reservation import reserve
 from bisect_env.errors import InputError
 from bisect_env.investigation.completing import completed
-from bisect_env.model.events import Notice, OnEvent
+from bisect_env.model.events import Handover, Notice, OnEvent
 from bisect_env.model.plan import DEVICE, Plan
 from bisect_env.prepare import Session, wiring
 
@@ -35,5 +35,6 @@ def shell(plan: Plan, command: str | None, cache: Path, on_event: OnEvent, termi
         launch = wiring.witnessed(session.launch(assembly), assembly, session.recorder.audit)
         launch = replace(launch, env={"TERM": terminal, **launch.env} if terminal else launch.env)
         session.workspace.renew_scratch()
+        on_event(Handover())
         ending = session.plain_runner(launch).interact(launch)
     return 128 + ending.signal if ending.signal else ending.exit_code or 0

@@ -22,13 +22,26 @@ class Transfer:
 
 
 @dataclass(frozen=True)
+class Trying:
+    """A trial begins, with its downloads and its build."""
+
+    number: int
+
+
+@dataclass(frozen=True)
 class Tried:
     trial: Trial
-    varied: tuple[str, ...]  # the factors worth showing
-    around: str = ""  # for two environments, the end that the stack is nearest to
+    changed: tuple[tuple[str, str | None, str | None], ...]  # since the probe's last trial: factor, old and new value
+    end: str = ""  # what the stack is called, if it is one of the two ends
+    remaining: int | None = None  # about how many trials the run still needs
 
 
-Event = Notice | Transfer | Tried
+@dataclass(frozen=True)
+class Handover:
+    """Something else writes to the terminal from here on, so nothing may be drawn there unasked."""
+
+
+Event = Notice | Transfer | Trying | Tried | Handover
 OnEvent = Callable[[Event], None]
 
 
