@@ -10,6 +10,7 @@ import typer
 
 from bisect_env import cli, matrix
 from tests.machine import ROOT
+from tests.manual import write_files
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
@@ -26,6 +27,7 @@ def pages_with(language):
 @pages_with("console")
 def test_a_pages_commands_run_in_order_and_print_what_it_shows(page, program, tmp_path):
     env = {**os.environ, "PATH": f"{Path(program.path).parent}:{os.environ['PATH']}"}
+    write_files(page, tmp_path)
     for entry in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, *shown = entry.splitlines()
         done = subprocess.run(["bash", "-c", command], cwd=tmp_path, env=env, capture_output=True, text=True, input="")

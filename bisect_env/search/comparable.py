@@ -1,4 +1,4 @@
-"""Rules 1, 2 and 4: which trials may be compared, and what else changed between them."""
+"""Which trials may be compared, and what else changed between them."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Rules 1, 2 and 4, and the verdicts that rest on witnesses."""
+"""Which trials may be compared, and the verdicts that rest on witnesses."""
 
 from dataclasses import replace
 
