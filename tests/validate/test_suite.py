@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
-from bisect_env import catalog
+from bisect_env import catalog, devices, environments
+from bisect_env.compare.pair import ImagePair, Side
+from bisect_env.model.device import Device, Gpu
 from bisect_env.sources import Sources
-from tests.project import changes
+from bisect_env.validate import suite
+from tests.project import changes, compile_c
 from tests.validate.conftest import results
 
 B60, B70 = "virtual:b60", "virtual:b70"
@@ -103,3 +106,33 @@ def test_an_image_that_lost_its_compiler_no_longer_compiles_for_the_gpu(images, 
     assert results(grid)[B70, "compile"] == "regression"
     for cell in (it for it in grid["cells"] if it["result"] == "regression"):
         assert {factor for factor, *_ in changes(cell["report"])} <= {"igc", "image"}
+
+
+VULKAN = ["vulkan", "cooperative-matrix", "pipeline", "shader"]
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+
+
+def real_gpu(vendor_id, driver):
+    gpu = Gpu("0000:03:00.0", vendor_id, "0x0001", "a GPU", driver)
+    return Device(gpu.address, "real", (gpu,), gpu.pci_id, (driver,))
+
+
+def test_each_device_gets_the_probes_of_what_the_image_holds_for_it(images, tmp_path, cache):
+    libraries = [f"{LIBRARIES}/{name}" for name in ("libvulkan.so.1", "libvulkan_radeon.so", "libvulkan_lvp.so")]
+    libraries += ["/opt/rocm/lib/libamdhip64.so.6", "/opt/rocm/lib/libhiprtc.so.6"]
+    libraries += ["/usr/local/cuda/lib64/libcudart.so.12", "/usr/local/cuda/lib64/libnvrtc.so.12"]
+    for path in libraries:
+        soname = f"-Wl,-soname,{path.rpartition('/')[2]}"
+        compile_c("int unused;", tmp_path / "root" / path.lstrip("/"), "-shared", "-fPIC", soname)
+    side = Side(environments.of_image(images.make(tmp_path / "root"), cache))
+    pair = ImagePair(side, side)
+
+    def names(device):
+        return [spec.fields.get("name", spec.use) for spec in suite.default(pair, device)]
+
+    assert names(devices.resolve("cpu")) == ["vulkan", "pipeline", "shader"]
+    assert names(devices.resolve("virtual:rx7900")) == ["hiprtc", *VULKAN]
+    assert names(devices.resolve(B70)) == []
+    assert names(real_gpu("0x1002", "amdgpu")) == ["hip", "hiprtc", *VULKAN]
+    assert names(real_gpu("0x10de", "nvidia")) == ["cuda", "nvrtc", "cuda-warp"]
+    assert suite.search_folders(pair)[0] == {"PROBE_FOLDERS": "/opt/rocm/lib:/usr/local/cuda/lib64"}
