@@ -1,45 +1,62 @@
 """`bisect-env import`."""
 
 import json
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bisect_env.errors import InputError
 
+if TYPE_CHECKING:
+    from bisect_env.bugreport.pasted import Reading
+
+_ADDRESSES = ("https://", "http://", "github.com/", "www.github.com/")
+
 
 def command(
     report: Annotated[
-        str, typer.Argument(metavar="REPORT", help="A file with the pasted text, or - for standard input.")
+        str,
+        typer.Argument(
+            metavar="REPORT", help="A file with the pasted text, a GitHub issue's address, or - for standard input."
+        ),
     ] = "-",
     facts: Annotated[bool, typer.Option("--facts", help="Print only what the text states, as JSON.")] = False,
 ) -> None:
-    """Print a pasted bug report as a matrix."""
-    from bisect_env import catalog, files
+    """Print a bug report as a matrix."""
     from bisect_env.bugreport import pasted
 
     name = "standard input" if report == "-" else report
-    text = (
-        _pasted(pasted.LIMIT) if report == "-" else files.read_text(Path(report), pasted.LIMIT, "report", strict=False)
-    )
-    _warn_of_stray_bytes(text, name)
-    reading = pasted.read(text)
+    reading = _read(report, name)
     if facts:
         sys.stderr.writelines(f"{doubt}\n" for doubt in reading.doubts)
         sys.stdout.write(json.dumps(pasted.facts(reading), indent=2) + "\n")
         return
 
     from bisect_env.bugreport import proposal
-    from bisect_env.cli import progress
     from bisect_env.matrix import dump
-    from bisect_env.sources import Sources
 
-    with progress.listen() as on_event, Sources(catalog.load(), files.cache_folder(), on_event) as sources:
-        matrix = proposal.matrix(reading, sources, name)
+    matrix = proposal.matrix(reading, name)
     sys.stderr.writelines(f"{warning}\n" for warning in proposal.warnings(reading))
     sys.stdout.write(dump(matrix))
+
+
+def _read(report: str, name: str) -> "Reading":
+    from bisect_env import files
+    from bisect_env.bugreport import pasted
+
+    if report.lower().startswith(_ADDRESSES) and not os.path.lexists(report):
+        from bisect_env.bugreport import issue
+
+        thread = issue.fetch(report, files.cache_folder())
+        return pasted.read(thread.text, thread.posts)
+    text = (
+        _pasted(pasted.LIMIT) if report == "-" else files.read_text(Path(report), pasted.LIMIT, "report", strict=False)
+    )
+    _warn_of_stray_bytes(text, name)
+    return pasted.read(text)
 
 
 def _pasted(limit: int) -> str:

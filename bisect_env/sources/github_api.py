@@ -1,4 +1,4 @@
-"""GitHub's API: which server is asked, with which token, and what it answers of a repository's releases."""
+"""GitHub's API: which server is asked, with which token, and what it answers of a repository's releases and issues."""
 
 import os
 import time
@@ -113,3 +113,22 @@ class Api:
             page, url = self._get(url, patient)
             found += [entry["ref"].removeprefix("refs/tags/") for entry in page or ()]
         return found
+
+    def serves(self, server: str) -> bool:
+        """Whether this is the API of the site at `server`."""
+        return host(self.address).lower() in (server.lower(), f"api.{server.lower()}")
+
+    def issue(self, number: int) -> tuple[Json, list[Json]]:
+        """An issue or a pull request, and its comments, oldest first."""
+        opening, _ = self._get(f"{self._root}/issues/{number}", True)
+        if not isinstance(opening, dict):
+            raise InputError(
+                f"GitHub has no issue {number} in {self._repository}",
+                "Check the address. For a private repository, set GITHUB_TOKEN.",
+            )
+        url: str | None = f"{self._root}/issues/{number}/comments?per_page=100"
+        comments: list[Json] = []
+        while url and len(comments) < MOST_LISTED:
+            page, url = self._get(url, True)
+            comments += page if isinstance(page, list) else ()
+        return opening, comments

@@ -130,5 +130,12 @@ def test_damaged_reports_give_only_well_formed_facts(seed):
             assert 1 <= fact.line <= text.count("\n") + 1, text
 
 
+def test_what_stands_before_within_and_after_a_long_log_is_found_on_its_line():
+    log = "".join(f"[{n}] sycl: kernel {n % 7} on the level_zero driver took {n % 30}.25 ms\n" for n in range(3000))
+    reading = pasted.read(f"IGC 2.10.8 works.\n{log}ii  libze1  1.21.9  amd64  loader\n{log}\nIGC 2.11.7 hangs.\n")
+    assert reading.good == {"igc": pasted.Fact("2.10.8", 1)}
+    assert reading.bad == {"level-zero": pasted.Fact("1.21.9", 3002), "igc": pasted.Fact("2.11.7", 6004)}
+
+
 def test_random_bytes_give_no_facts():
     assert facts(files.decode(random.Random(1).randbytes(20_000))) == {"good": {}, "bad": {}}

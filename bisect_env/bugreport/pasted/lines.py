@@ -4,6 +4,7 @@ import html
 import re
 import textwrap
 import unicodedata
+from collections.abc import Sequence
 from itertools import groupby
 
 _LONGEST = 6000  # characters of one line: beyond any paragraph, and it bounds the readers' time
@@ -34,7 +35,7 @@ ARROW = "\u2192"
 
 
 def _clean(line: str) -> str:
-    line = _COLOURS.sub("", line[:_LONGEST])
+    line = _COLOURS.sub("", line)
     if "&" in line:
         line = re.sub(r"&(?:[a-z]{2,6}|#\d{1,5}|#x[\da-f]{1,4});", lambda match: html.unescape(match[0]), line)
     line = unicodedata.normalize("NFKC", line.replace("\u2122", "(TM)")).translate(_PLAIN)[:_LONGEST]
@@ -46,10 +47,20 @@ def _clean(line: str) -> str:
 
 
 def split(text: str) -> list[str]:
-    """Fences become empty lines, since a whole report may stand inside one. A template's comments are dropped."""
+    """A template's comments are dropped."""
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), text.replace("\r\n", "\n").replace("\r", "\n"))
-    runs = (list(run) for _, run in groupby(map(_clean, text.split("\n")), key=bool))
+    return [line[:_LONGEST] for line in text.split("\n")]
+
+
+def cleaned(lines: Sequence[str]) -> list[str]:
+    """Fences become empty lines, since a whole report may stand inside one."""
+    runs = (list(run) for _, run in groupby((line and _clean(line) for line in lines), key=bool))
     return [line for run in runs for line in textwrap.dedent("\n".join(run)).split("\n")]
+
+
+def plain(line: str) -> str:
+    """Without colours, quote marks and time stamps."""
+    return _PREFIXES.sub("", _COLOURS.sub("", line))
 
 
 def unstyled(text: str) -> str:

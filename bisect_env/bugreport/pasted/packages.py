@@ -6,9 +6,11 @@ from functools import lru_cache
 from itertools import product
 
 from bisect_env import catalog
-from bisect_env.bugreport.pasted.claim import COMPONENTS, Claim, Passage, Weight
-from bisect_env.bugreport.pasted.releases import release
+from bisect_env.bugreport.pasted import subjects
+from bisect_env.bugreport.pasted.claim import CUDA, ROCM, Claim, Passage, Weight
+from bisect_env.bugreport.pasted.subjects import release
 from bisect_env.installed import ECOSYSTEMS
+from bisect_env.model.device import NVIDIA_DRIVER
 
 _NAME = r"(?P<name>[A-Za-z][\w.+-]{1,80}?)"
 _VERSION = r"(?P<version>(?:\d{1,3}:)?\d[\w.+~^-]{0,80})"
@@ -23,6 +25,10 @@ _TELLING = {
     "igc": re.compile(r"libig(?:c|dfcl)\d?-dev|libigc\d?-tools|intel-igc-(?:core-|opencl-)?devel"),
     "level-zero": re.compile(r"libze-dev|(?:oneapi-)?level-zero-(?:devel|dev|headers)"),
     "gmmlib": re.compile(r"libigdgmm-dev|intel-gmmlib-devel"),
+    "mesa": re.compile(r"(?:lib32-)?mesa(?:-dri-drivers|-libgallium|-opencl-icd)?|libgl1-mesa-dri|libglx-mesa0"),
+    ROCM: re.compile(r"rocm-(?:core|libs|dev|hip-(?:runtime|sdk|libraries))|rocm-sdk-core|hip-dev"),
+    CUDA: re.compile(r"cuda-(?:toolkit(?:-[\d-]+)?|version)|cudatoolkit|nvidia-cuda-toolkit|pytorch-cuda"),
+    NVIDIA_DRIVER: re.compile(r"nvidia-(?:driver|utils|open|dkms)(?:-\d{3})?(?:-open|-server)?"),
 }
 _DPKG_START = re.compile(rf"{_LEAD}(?P<state>[uihrp][ncuiHUFWt])R?\s+[a-z][a-z\d.+-]+")
 _DPKG = re.compile(
@@ -39,7 +45,7 @@ _INSTALLED = [
         rf"{_LEAD}[\w-]+/{_NAME}\s+{_VERSION}.*\[installed\]",  # pacman -Ss
         rf"{_LEAD}(?:\[pip3?\] )?{_NAME}=={_VERSION}",  # pip freeze
         # conda list, pip list, pacman -Q, dpkg-query -W, and the driver's packages in torch's collect_env
-        rf"{_LEAD}(?:\[conda\] )?{_NAME}(?::{_ARCH})?:?\s+{_VERSION}(?:\s+(?:\w*_\d+|\d+)(?:\s+\S+)?)?",
+        rf"{_LEAD}(?:\[conda\] )?{_NAME}(?::{_ARCH})?:?\s+{_VERSION}(?:\s+(?:[\w.]*_\d+|\d+)(?:\s+\S+)?)?",
         rf"Setting up {_NAME}(?::{_ARCH})? \({_VERSION}\).*",
         rf"{_NAME} is already the newest version \({_VERSION}\)\.?",
     )
@@ -60,12 +66,14 @@ _STANZA_VERSION = re.compile(rf"\s*(?P<field>Version|Installed)\s*:\s+{_VERSION}
 def component(package: str) -> tuple[str, Weight] | None:
     """The component whose version a package has, and how far that can be believed."""
     name = package.lower()
+    if name in (*subjects.APPLICATIONS, "pytorch"):
+        return name.removeprefix("py"), Weight.INSTALLED
     for spelling, ecosystem in product((name, name.replace("_", "-")), ECOSYSTEMS.values()):
         found = catalog.load().component_of(ecosystem, spelling)
         if found == "sycl-compiler":
             return "libsycl", Weight.LABELLED
-        if found in COMPONENTS:
-            return found, Weight.RECIPE if "legacy" in name else Weight.INSTALLED
+        if found:
+            return subjects.key_of(found), Weight.INDIRECT if "legacy" in name else Weight.INSTALLED
     telling = (key for key, pattern in _TELLING.items() if pattern.fullmatch(name.replace("_", "-")))
     return next(((key, Weight.RECIPE) for key in telling), None)
 
@@ -75,7 +83,7 @@ def claims(package: str, version: str, line: int) -> tuple[Claim, ...]:
     if key == "level-zero" and not release(key, version):
         key = "compute-runtime"  # older collect_env scripts print the driver under the loader's name
     value = release(key, version) if key else None
-    return (Claim(key, value, line, weight),) if key and value else ()
+    return (Claim(key, value, line, weight, build=subjects.build(key, version)),) if key and value else ()
 
 
 def _unwrapped(lines: Sequence[str]) -> tuple[re.Match[str], int] | None:
@@ -118,10 +126,12 @@ def lists(lines: Sequence[str]) -> Iterator[Passage]:
     for number, line in enumerate(lines, 1):
         offered = bool(line) and (offered or bool(re.match(r"(?i)available (?:packages|upgrades)", line)))
         offered = offered and not re.match(r"(?i)installed packages", line)
-        matches = [match for pattern in _INSTALLED if (match := pattern.fullmatch(line))] if len(line) < 400 else []
+        if not 0 < len(line) < 400:
+            continue
+        matches = filter(None, (pattern.fullmatch(line) for pattern in _INSTALLED))
         if known := next((match for match in matches if component(match["name"])), None):
             yield Passage(number, number, () if offered else claims(known["name"], known["version"], number))
-        elif len(line) < 400 and _UNTELLING.fullmatch(line):
+        elif _UNTELLING.fullmatch(line):
             yield Passage(number, number)
 
 

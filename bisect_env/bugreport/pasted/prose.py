@@ -1,13 +1,16 @@
-"""Reads sentences, bullets and `Label: value` lines: what is mentioned, and on which side the words put it."""
+"""Reads sentences, bullets and `Label: value` lines: what is mentioned, and on which side the words put it.
+
+The side only fills `--facts` and orders the search, so a sentence that these few rules do not fit is left open.
+"""
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from bisect_env.bugreport.pasted import mentions, verdicts
-from bisect_env.bugreport.pasted.claim import COMPONENTS, KERNEL, OPPOSITE, Claim, Side, Weight
+from bisect_env.bugreport.pasted import mentions, subjects, verdicts
+from bisect_env.bugreport.pasted.claim import GPU_KIND, KERNEL, OPPOSITE, VENDOR, Claim, Side, Weight
 from bisect_env.bugreport.pasted.lines import ARROW
 from bisect_env.bugreport.pasted.mentions import Mention
 
@@ -21,20 +24,21 @@ _JOINT = re.compile(
     r"|failing|broken):)",
     re.IGNORECASE,
 )
-_ONLY_FILLER = re.compile(
+_FILLER = re.compile(
     r"(?:[\W\d]|\b(?:with|on|in|under|using|also|the|an?|plus|as well|too|both|either|versions?|releases?|later|newer"
-    r"|older|earlier|up|intel|arc|pro|lts|linux|driver|gpu|even|from|to|all|of|v)\b)*",
+    r"|older|earlier|up|intel|arc|pro|lts|gpu|even|from|to|all|of|v)\b)*",
     re.IGNORECASE,
 )
 _OPENING = re.compile(r"\W*(?:with|on|using|after|when|since|if|once|under|in|for|as of|starting|running)\b", re.I)
-_DENIAL = re.compile(r"\b(?:not|\w+n't)\b", re.IGNORECASE)
-_AFFIRMATION = re.compile(r"\b(?:does|did|is|was)\W*$", re.IGNORECASE)
+_GOES_ON = re.compile(r"and|, which")
+_VERB_LEFT_OUT = re.compile(r"(?i)\b(?:not|\w+n't)\b|\b(?:does|did|is|was)\W*$|^\s*only ")
+# "Slower than A", "worked before A" and "fails on > A" put A on the other side.
 _TURNS = re.compile(
-    r"\b(?:before|prior to|unlike|compared (?:to|with)|relative to|instead of|(?<!newer )(?<!later )than"
-    r"|(?:regress\w+|(?:up|down)grad\w+|updat\w+|mov\w+|switch\w+)(?: \S+){0,2} from)\b(?: \S+){0,4} ?$",
+    r"\b(?:before(?! (?:with|on|in|under|using)\b)|prior to|unlike|compared (?:to|with)|relative to|instead of|than"
+    r"|(?:regress\w+|(?:up|down)grad\w+|updat\w+|mov\w+|switch\w+)(?: \S+){0,2} from)\b(?: \S+){0,4} ?$|[<>] ?$",
     re.IGNORECASE,
 )
-_PAST = re.compile(r"\b(?:after|(?:newer|later) than|above|beyond)\b(?: \S+){0,2} ?$", re.IGNORECASE)
+_BOUND = re.compile(r"[<>\u2264\u2265]=? ?$")
 _ANOTHER_STACK = re.compile(
     r"(?i)\b(?:new\w*|old\w*|lat(?:er|est)|now|current\w*|since|until|before|previous\w*|any ?more|used to|last|again"
     r"|\w+grad\w+|updat\w+|revert\w*|back|master|main|next|build of|'s build)\b"
@@ -58,26 +62,26 @@ class _Clause:
     def listed(self) -> bool:
         """Whether it is only more items of a list."""
         rest = mentions.blanked(self.text, [(m.start - self.start, m.end - self.start) for m in self.found])
-        return bool(_ONLY_FILLER.fullmatch(mentions.blanked(rest, [name[1:] for name in mentions.names(rest)])))
-
-    def rivals(self, other: "_Clause") -> bool:
-        """Whether the two name different values of one thing."""
-        return any(mine.key == its.key and mine.value != its.value for mine in self.found for its in other.found)
+        return bool(_FILLER.fullmatch(mentions.blanked(rest, [name[1:] for name in mentions.names(rest)])))
 
     @property
     def contrasts(self) -> bool:
         return bool(re.fullmatch(_CONTRAST, self.joint))
 
+    def rivals(self, other: "_Clause") -> bool:
+        """Whether the two name different values of one thing."""
+        return any(mine.key == its.key and mine.value != its.value for mine in self.found for its in other.found)
+
 
 def _joints(text: str) -> list[tuple[int, int, str]]:
-    found = [(*match.span(), match[0]) for match in _JOINT.finditer(text)]
+    found = [(*match.span(), match[0].strip().lower()) for match in _JOINT.finditer(text)]
     for aside in re.finditer(r"\([^()]*\)", text):
         if verdicts.verdict(aside[0]):  # "(good)" ends a clause, and "(24.39 was fine)" is one
             found += [(aside.start(), aside.start() + 1, "(")] if re.search(r"\d\.\d", aside[0]) else []
             found.append((aside.end() - 1, aside.end(), ")"))
-    colon = text.find(": ")
-    if colon > 0 and verdicts.shared(text[:colon]) and verdicts.verdict(text[colon:]):
-        found.append((colon, colon + 1, ":"))
+    label, colon, rest = text.partition(": ")
+    if colon and verdicts.shared(label) and verdicts.verdict(rest):
+        found.append((len(label), len(label) + 1, ":"))
     return [*sorted(found), (len(text), 0, "")]
 
 
@@ -85,134 +89,114 @@ def _clauses(sentence: str, found: Sequence[Mention]) -> list[_Clause]:
     # A mention may hold a joint or a verdict's word, as a URL does.
     masked = mentions.blanked(sentence, [(m.start, m.end) for m in found if m.weight == Weight.RECIPE])
     clauses: list[_Clause] = []
-    start, joint = 0, ""
+    start, joint, previous = 0, "", None
     for end, after, mark in _joints(masked):
         text, inside = masked[start:end], tuple(m for m in found if start <= m.start < end)
         if text.strip() or inside:
-            verdict = verdicts.verdict(text)
-            previous = next((clause.verdict for clause in clauses[::-1] if clause.verdict), None)
-            elliptic = _DENIAL.search(text) or _AFFIRMATION.search(text) or joint == "except"
-            elliptic = elliptic or (previous == "good" and text.lstrip().startswith("only "))
-            if previous and not verdict and inside and elliptic:  # "works with A, but not with B"
+            verdict = "untried" if verdicts.untried(text) else verdicts.verdict(text)
+            if not verdict and inside and _VERB_LEFT_OUT.search(text):  # "works with A, but not with B"
                 verdict = OPPOSITE.get(previous)
-            clauses.append(_Clause(joint, text, start, inside, "untried" if verdicts.untried(text) else verdict))
-            joint = ""
-        start, joint = after, joint if re.fullmatch(_CONTRAST, joint) else mark.strip().lower()
+            clauses.append(_Clause(joint, text, start, inside, verdict))
+            joint, previous = "", verdict or previous
+        start, joint = after, joint if re.fullmatch(_CONTRAST, joint) else mark
     return clauses
+
+
+def _following(clause: _Clause, later: Sequence[_Clause]) -> Side | None:
+    """The next verdict, for a clause that leads up to it: "with A, it fails" or "I installed A and it is fine"."""
+    judged = next((it for it in later if it.verdict or it.contrasts), None)
+    if judged is None or judged.contrasts:
+        return None
+    if clause.rivals(judged) and not clause.listed and judged.verdict == "good":
+        return None
+    leads = clause.listed or clause.contrasts or _OPENING.match(clause.text) or verdicts.CHANGE.search(clause.text)
+    return judged.verdict if leads or (_GOES_ON.match(judged.joint + judged.text) and not judged.found) else None
 
 
 def _borrowed(clauses: Sequence[_Clause], at: int) -> Side | None:
     """The side of a clause that has no verdict of its own."""
-    clause = clauses[at]
-    since = next((i for i in range(at - 1, -1, -1) if clauses[i].verdict), None)
-    before = None if since is None else clauses[since]
-    turned = since is not None and any(one.contrasts for one in clauses[since + 1 : at + 1])
-    until = next((i for i in range(at + 1, len(clauses)) if clauses[i].verdict or clauses[i].contrasts), None)
-    after = clauses[until].verdict if until is not None and not clauses[until].contrasts else None
-    changes = verdicts.CHANGE.search(clause.text) or verdicts.DOWN.search(clause.text)
-    if verdicts.shared(clause.text) and not (changes or (after and clause.listed)):
+    clause, after = clauses[at], _following(clauses[at], clauses[at + 1 :])
+    since = max((i for i in range(at) if clauses[i].verdict), default=None)
+    if verdicts.shared(clause.text) and not verdicts.CHANGE.search(clause.text):
         return "both"
-    if clause.joint == "until":  # "worked until A" leaves open whether A itself worked
-        return OPPOSITE.get(before.verdict, "untried") if before and changes else "untried"
-    if before and clause.listed and not turned:
-        head = before.text[: before.found[0].start - before.start] if before.found else before.text
-        verdict_first = verdicts.verdict(head) and (before.found or before.text.rstrip().endswith(":"))
-        if before.verdict == "untried" or not after or (verdict_first and not _OPENING.match(clause.text)):
-            return before.verdict
+    if since is None:
+        return after or ("good" if verdicts.DOWN.search(clause.text) else None)
+    return _after_a_verdict(clauses[since], clause, after, any(it.contrasts for it in clauses[since + 1 : at + 1]))
+
+
+def _after_a_verdict(judged: _Clause, clause: _Clause, after: Side | None, turned: bool) -> Side | None:
+    if clause.listed and not turned and not (after and _OPENING.match(clause.text)):
+        return judged.verdict if not after or judged.text.lstrip()[:1].isalpha() else after
+    if after or verdicts.DOWN.search(clause.text):
+        return after or "good"
     # A report is about a failure, so what is set against a version that works is the failing one.
-    if before and before.verdict == "good" and turned and not after and clause.rivals(before):
+    if judged.verdict == "good" and turned and (clause.rivals(judged) or verdicts.CHANGE.search(clause.text)):
         return "bad"
-    if until is not None and after == "good" and clause.rivals(clauses[until]) and not (before or clause.listed):
-        return after if changes else None
-    completed = until == at + 1 and clauses[until].joint == "and" and not clauses[until].found  # "has A and is fine"
-    if after and (changes or turned or completed or re.search(r"(?i)\b(?:tried|tested)\b", clause.text)):
-        return after
-    if after and (clause.listed or _OPENING.match(clause.text)):
-        # "On Ubuntu 24.04, A works and B fails" opens with what both sides had.
-        others = {m.key for one in clauses[at + 1 :] for m in one.found}
-        sides = {one.verdict for one in clauses}
-        opening = not before and {"good", "bad"} <= sides and not others & {m.key for m in clause.found}
-        return None if opening and not any(m.key in COMPONENTS for m in clause.found) else after
-    if verdicts.DOWN.search(clause.text):
-        return "good"
-    if before and before.verdict != "bad" and not re.search(r"(?i)\b(?:now|current\w*|today)\b", clause.text):
-        return "untried"
-    return None
+    return None if judged.verdict == "bad" else "untried"
 
 
-def _pairs(sentence: str, found: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
+def _changes(sentence: str, found: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
     """Each change from one value to another: `A → B`, `from A to B`, `to B from A`, `between A and B`."""
-    for key in dict.fromkeys(mention.key for mention in found):
-        for first, second in pairwise(mention for mention in found if mention.key == key):
-            gap, lead = sentence[first.end : second.start], sentence[max(first.start - 40, 0) : first.start]
-            gap = re.sub(r"\([^()]*\)", "", mentions.blanked(gap, [name[1:] for name in mentions.names(gap)]))
-            if verdicts.verdict(sentence[first.end : second.start]) or first.value == second.value:
-                continue
-            word = re.sub(r"(?i)\b(?:the|version|back|up|down)\b|\(", "", gap).strip().lower()
-            moved = verdicts.CHANGE.search(sentence) or re.search(r"(?i)regress|dropp?|slow|broke\b", sentence)
-            onward = moved and word == "to" and re.search(r"(?i)\b(?:from|(?:up|down)grad|updat)", lead)
-            if word == ARROW or onward or (word == "and" and re.search(r"(?i)\bbetween\b", lead)):
-                yield first, second
-            elif moved and word in ("from", "was", "previously"):
-                yield second, first
+    moved = verdicts.CHANGE.search(sentence) or re.search(r"(?i)regress|dropp?|slow|broke\b", sentence)
+    for first, second in pairwise(sorted(found, key=lambda mention: mention.key)):
+        gap, lead = sentence[first.end : second.start], sentence[: first.start][-40:].lower()
+        if first.key != second.key or first.value == second.value or verdicts.verdict(gap):
+            continue
+        gap = mentions.blanked(gap, [name[1:] for name in mentions.names(gap)]).lower()
+        word = re.sub(r"\([^()]*\)|\b(?:the|version|back|up|down)\b|\(", "", gap).strip()
+        if word == ARROW or (moved and word == "to") or (word == "and" and "between" in lead):
+            yield first, second
+        elif moved and word in ("from", "was", "previously"):
+            yield second, first
 
 
-def _outcome(sentence: str, clauses: Sequence[_Clause], around: Sequence[str]) -> Side | None:
-    """How things stood after the change that a sentence tells of."""
+def _outcome(sentence: str, clauses: Sequence[_Clause], sequel: str) -> Side:
+    """How things stood after the change that a sentence tells of. With no word on it, the report is its complaint."""
     said = [clause.verdict for clause in clauses if clause.verdict]
-    if "untried" in said[:1]:
-        return "untried"
-    if said := [side for side in said if side != "untried"]:
-        return OPPOSITE[said[0]] if any(clause.joint == "until" for clause in clauses) else said[-1]
-    sequel, down = last_verdict(around[1]), verdicts.DOWN.search(sentence)
-    if sequel == "good" and verdicts.DOWN.search(around[1]) and not down:  # it is undoing the change that helped
-        return "bad"
-    if verdicts.CHANGE.search(sentence) or down:
-        return sequel or ("good" if down else "bad")
-    return sequel or ("bad" if "bisect" in sentence.lower() else last_verdict(around[0]))
+    if said:
+        return OPPOSITE.get(said[0], "untried") if any(it.joint == "until" for it in clauses) else said[-1]
+    next_said = None if verdicts.DOWN.search(sequel) else last_verdict(sequel)
+    return next_said or ("good" if verdicts.DOWN.search(sentence) else "bad")
 
 
 def last_verdict(text: str) -> Side | None:
     return next((clause.verdict for clause in _clauses(text, ())[::-1] if clause.verdict), None)
 
 
-def _turned(clause: _Clause, mention: Mention, side: Side | None) -> Side | None:
-    """ "Slower than A" and "worked before A" put A on the other side; "fails after A" on neither for sure."""
-    lead = clause.text[: mention.start - clause.start]
-    earlier = [m.end - clause.start for m in clause.found if m.end <= mention.start and m.key == mention.key]
-    lead = lead[max(earlier, default=0) :][-80:]
-    if side in OPPOSITE and _TURNS.search(lead) and not re.search(r"(?i)\bbefore (?:with|on|in|under|using)\b", lead):
-        return OPPOSITE[side]
-    if side in OPPOSITE and _PAST.search(lead) and not verdicts.CHANGE.search(clause.text):
-        return "untried"
-    return side
+def _is_one_stack(sentence: str, clauses: Sequence[_Clause]) -> bool:
+    """ "With A, OpenCL works but Level Zero crashes" is all about the failing stack."""
+    keys = [mention.key for clause in clauses for mention in clause.found]
+    failing = [clause for clause in clauses if clause.verdict == "bad"]
+    alone = len(set(keys)) == len(keys) and not any(clause.found for clause in failing)
+    return bool(failing) and alone and not _ANOTHER_STACK.search(sentence)
 
 
-def _sentence(sentence: str, found: Sequence[Mention], around: Sequence[str]) -> dict[Mention, Side | None]:
+def _of_clauses(sentence: str, clauses: Sequence[_Clause], sequel: str) -> Iterator[Side | None]:
+    silent = not any(clause.verdict for clause in clauses)
+    for at, clause in enumerate(clauses):
+        side = clause.verdict or _borrowed(clauses, at)
+        if sentence.rstrip().endswith("?"):
+            side = "untried"
+        elif silent and verdicts.DOWN.search(clause.text):
+            side = last_verdict(sequel) or side
+        elif silent and verdicts.shared(sentence):
+            side = "both"
+        yield None if side == "good" and _is_one_stack(sentence, clauses) else side
+
+
+def _sentence(sentence: str, found: Sequence[Mention], sequel: str) -> dict[Mention, Side | None]:
     clauses = _clauses(sentence, found)
     sides: dict[Mention, Side | None] = {}
-    for old, new in _pairs(sentence, found):
-        outcome = _outcome(sentence, clauses, around) or "untried"
-        in_vain = verdicts.unchanged(sentence) or (not last_verdict(sentence) and verdicts.unchanged(around[1]))
-        sides |= {new: outcome, old: outcome if in_vain else OPPOSITE.get(outcome, "untried")}
+    for old, new in _changes(sentence, found):
+        outcome = _outcome(sentence, clauses, sequel)
+        sides |= {new: outcome, old: outcome if verdicts.unchanged(sentence) else OPPOSITE.get(outcome, "untried")}
     changed = bool(sides)
-    silent = not any(clause.verdict for clause in clauses)
-    # "With A, OpenCL works but Level Zero crashes" is all about the failing stack.
-    failing = [clause for clause in clauses if clause.verdict == "bad"]
-    alone = len({mention.key for mention in found}) == len(found) and not any(clause.found for clause in failing)
-    partly = failing and alone and not _ANOTHER_STACK.search(sentence)
-    for at, clause in enumerate(clauses):
-        alike = silent and verdicts.shared(sentence) and not verdicts.DOWN.search(sentence)
-        side = clause.verdict or ("both" if alike else _borrowed(clauses, at))
-        if silent and side != "both" and re.search(r"(?i)grad|updat|revert|back|tried|tested|switch", clause.text):
-            side = last_verdict(around[1]) if not mentions.find(around[1]) and last_verdict(around[1]) else side
-        if sentence.rstrip().endswith("?") and (at == len(clauses) - 1 or silent):
-            side = "untried"
-        if partly and side == "good":
-            side = None
+    for clause, side in zip(clauses, _of_clauses(sentence, clauses, sequel), strict=True):
+        start = clause.start
         for mention in clause.found:
-            setting = changed and side != "both" and not (clause.verdict and mention.key in COMPONENTS and at)
-            sides.setdefault(mention, None if setting and side != "untried" else _turned(clause, mention, side))
+            turns = side in OPPOSITE and _TURNS.search(sentence[start : mention.start][-80:])
+            sides.setdefault(mention, None if changed and side in OPPOSITE else OPPOSITE[side] if turns else side)
+            start = mention.end
     return sides
 
 
@@ -221,21 +205,25 @@ def sentences(text: str) -> list[tuple[int, str]]:
     return [(start, text[start:end]) for start, end in pairwise([*starts, len(text)])]
 
 
-def read(lines: Sequence[str], first: int, topics: Collection[str], before: str = "") -> Iterator[Claim]:
-    """The claims of one paragraph, which starts at line `first`. `before` is the text that leads to it."""
+def _claim(mention: Mention, side: Side | None, sentence: str, line: int) -> Claim:
+    if side in OPPOSITE:
+        return mention.claim(line, side, Weight.BOUNDARY if _BOUNDARY.search(sentence) else Weight.JUDGED)
+    if _BOUND.search(sentence[: mention.start][-3:]):  # a requirement
+        return mention.claim(line, "untried")
+    labelled = mention.weight == Weight.MENTIONED and _LABEL.match(sentence) and len(sentence) < 100
+    return mention.claim(line, side, Weight.LABELLED if labelled else Weight.INDIRECT)
+
+
+def read(lines: Sequence[str], first: int, topics: Sequence[str]) -> Iterator[Claim]:
+    """The claims of one paragraph, which starts at line `first`."""
     text, starts = " ".join(lines), list(accumulate(len(line) + 1 for line in lines))
-    parts = sentences(text)
-    texts = [before, *(sentence for _, sentence in parts), ""]
-    for index, (start, sentence) in enumerate(parts):
-        found = mentions.find(sentence, topics) if len(sentence) < _LONGEST or COMMAND.match(text) else []
-        # A sentence may go on about what an earlier one named. Few kernels' numbers are told from others' by shape.
-        topics = {*topics, *(mention.key for mention in found if mention.key in (*COMPONENTS, KERNEL))}
-        plain = not found or COMMAND.match(text)
-        sides = dict.fromkeys(found) if plain else _sentence(sentence, found, (texts[index], texts[index + 2]))
-        for mention, side in sides.items():
-            weight = Weight.LABELLED if _LABEL.match(sentence) and len(sentence) < 100 else Weight.INDIRECT
-            if side in OPPOSITE:
-                weight = Weight.BOUNDARY if _BOUNDARY.search(sentence) else Weight.JUDGED
-            elif mention.weight != Weight.MENTIONED:
-                weight = Weight.INDIRECT
-            yield mention.claim(first + bisect_right(starts, start + mention.start), side, weight)
+    for (start, sentence), (_, sequel) in pairwise([*sentences(text), (0, "")]):
+        found = mentions.find(sentence, topics)
+        versions = [mention for mention in found if mention.key not in (GPU_KIND, VENDOR)]
+        plain = not versions or COMMAND.match(text) or len(sentence) > _LONGEST
+        sides = {} if plain else _sentence(sentence, versions, sequel)
+        for mention in found:
+            yield _claim(mention, sides.get(mention), sentence, first + bisect_right(starts, start + mention.start))
+        # A sentence may go on about what an earlier one named.
+        named = (mention.key for mention in found if subjects.is_software(mention.key) or mention.key == KERNEL)
+        topics = tuple(dict.fromkeys((*named, *topics)))

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from bisect_env.bugreport.pasted import packages
-from bisect_env.bugreport.pasted.claim import COMPONENTS
-from bisect_env.bugreport.pasted.releases import release, release_of_file
+from bisect_env.bugreport.pasted import packages, subjects
+from bisect_env.bugreport.pasted.claim import CUDA, ROCM, Claim, Weight
 
 _VERSION = r"(?:\d:)?v?\d+\.\d[\w.+~%-]*|nightly-[\d-]+"
 _PROJECTS = {
@@ -16,15 +16,22 @@ _PROJECTS = {
     "intel/llvm": "libsycl",
 }
 _VARIABLES = {
-    "igc": r"IGC",
+    "igc": r"IGC\d?",
     "gmmlib": r"(?:IGD)?GMM(?:LIB)?",
     "compute-runtime": r"COMPUTE_RUNTIME|NEO|CR|ICR|(?:GPU|L0|LEVEL_ZERO)_DRIVER|LEVEL_ZERO_GPU|OPENCL_ICD|ICD",
     "level-zero": r"(?:LEVEL_ZERO|L0|ZE|LIBZE)(?:_LOADER)?",
     "libsycl": r"ONEAPI|DPCPP|BASEKIT|SYCL",
+    "mesa": r"MESA",
+    ROCM: r"ROCM|HIP",
+    CUDA: r"CUDA",
+    "cudnn": r"CUDNN",
+    "nccl": r"NCCL",
+    "torch": r"(?:PY)?TORCH",
+    "jax": r"JAX",
 }
 _TAG = re.compile(rf"github\.com/([\w-]+/[\w-]+)/releases/(?:tag|download)/(?:igc-|intel-gmmlib-)?({_VERSION})")
 _FILE = re.compile(rf"(?:^|/)([a-z][a-z\d+-]{{2,60}})_({_VERSION})_amd64\.deb")
-_PIN = re.compile(rf"([a-z][\w.+-]{{2,60}}?)(?::amd64)?==?[\"']?({_VERSION})")
+_PIN = re.compile(rf"([a-z][\w.+-]{{2,60}}?)(?::amd64|\[[\w,-]+\])?==?[\"']?({_VERSION})")
 _VARIABLE = re.compile(
     rf"(?:INTEL_)?([A-Z\d_]{{2,40}}?)_(?:VERSION|VER|TAG|RELEASE)(?:_FULL)?=[\"']?(?:igc-)?({_VERSION})"
 )
@@ -33,26 +40,36 @@ _ONEAPI = re.compile(
     r"|intel-(?:oneapi-)?(?:compiler-dpcpp-cpp(?:-runtime)?|dpcpp-cpp|basekit"
     r"|base-toolkit)-)(20\d\d\.\d(?:\.\d)?)(?!\d)"
 )
+_TOOLKIT = re.compile(r"(?<![a-z])(cuda|rocm)(?:[-:_]|/[\w.-]+:(?:rocm)?)?(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)(?!\d)")
+_WORD = re.compile(r"(?:[^\s|,;()\[\]<>]|(?<=\w)\[[\w-]{1,30}\](?===)){6,600}")
 
 
-def _in_word(word: str) -> Iterator[tuple[str, str | None]]:
-    if (tag := _TAG.search(word)) and (key := _PROJECTS.get(tag[1])):
-        yield key, release(key, tag[2])
-    if named := _FILE.search(word) or _PIN.fullmatch(word.rstrip("\"'*")):
-        yield from ((claim.key, claim.value) for claim in packages.claims(named[1], named[2], 0))
-    if variable := _VARIABLE.match(word):
-        keys = (key for key, pattern in _VARIABLES.items() if re.fullmatch(pattern, variable[1]))
-        yield from ((key, release(key, variable[2])) for key in keys)
+def _spelled(word: str) -> Iterator[tuple[str, str]]:
+    """Each key that a word has a version of, with that version as it is written."""
+    if (tag := _TAG.search(word)) and tag[1] in _PROJECTS:
+        yield _PROJECTS[tag[1]], tag[2]
+    if variable := _VARIABLE.match(word.replace("_LEGACY", "").replace("LEGACY_", "")):
+        yield from ((key, variable[2]) for key, pattern in _VARIABLES.items() if re.fullmatch(pattern, variable[1]))
     if folder := _ONEAPI.search(word):
-        yield "libsycl", release("libsycl", folder[1])
+        yield "libsycl", folder[1]
     elif ".so." in word:
-        yield from ((key, release_of_file(key, word)) for key in COMPONENTS if key != "libsycl")
+        yield from subjects.releases_of_file(word)
+    elif "/" in word and (toolkit := _TOOLKIT.search(word)):
+        yield toolkit[1], toolkit[2]
 
 
-def find(text: str) -> Iterator[tuple[int, int, list[tuple[str, str]]]]:
+def _in_word(word: str) -> list[Claim]:
+    """They have no line yet."""
+    found = [Claim(key, value, 0, Weight.RECIPE) for key, it in _spelled(word) if (value := subjects.release(key, it))]
+    if named := _FILE.search(word) or _PIN.fullmatch(word.rstrip("\"'*.")):
+        found += packages.claims(named[1], named[2], 0)
+    return [replace(it, weight=Weight.INDIRECT if "legacy" in word.lower() else Weight.RECIPE) for it in found]
+
+
+def find(text: str) -> Iterator[tuple[tuple[int, int], list[Claim]]]:
     """The span of each word that is a piece of a recipe, with the versions in it. Any URL or path is such a word."""
-    for match in re.finditer(r"[^\s|,;()\[\]<>]{6,600}", text):
+    for match in _WORD.finditer(text):
         word = match[0].strip("\"'").rstrip(".:").removeprefix("--build-arg=")
-        found = [(key, value) for key, value in _in_word(word) if value] if re.search(r"\d\.\d|\d-\d", word) else []
+        found = _in_word(word) if re.search(r"\d\.\d|\d-\d", word) else []
         if found or "://" in word or word.startswith(("/", "./", "~/")):
-            yield match.start(), match.end(), found
+            yield match.span(), found

@@ -1,13 +1,15 @@
 """Which side each line is about, from the headings, labels and sentences that lead to it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 from bisect_env.bugreport.pasted import mentions, prose, verdicts
 from bisect_env.bugreport.pasted.claim import OPPOSITE, Side
 from bisect_env.bugreport.pasted.lines import unstyled
+from bisect_env.bugreport.pasted.verdicts import Judge
 
 _MARKER = 7  # below Markdown's six levels: a bold line, a label, or a sentence that leads in
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(.*)|\s*<h([1-6])>(.*)</h\d>")
@@ -25,6 +27,8 @@ _OF_A_LABEL = re.compile(
     r"|output|results?|log|combination|install\w*|state|\w+grad\w+|revert\w*|rollback|update|to|a|b)\b"
 )
 _QUESTION = re.compile(r"(?:[A-Za-z]+ ){1,5}Version(?: & Boot Parameters| \(if applicable\))?|[A-Z][a-z]+ Behaviou?r")
+_PLAIN_LABEL = re.compile(r"(?:[*=-]+ ?)?[A-Za-z-]+(?: [A-Za-z-]+){0,2}(?: \([A-Za-z -]+\))?")
+_STATUS = re.compile(r"(?i)aborted|(?:test|build) |ok$|success|passed|failed$")  # what a program prints
 _COUNTERPARTS = {"before": "after", "old": "new", "previous": "current", "older": "newer"}
 _COUNTERPARTS |= {second: first for first, second in _COUNTERPARTS.items()}
 
@@ -49,7 +53,7 @@ def spoken(line: str) -> bool:
     )
 
 
-def judge(lines: Sequence[str]) -> Callable[[str], Side | None]:
+def judge(lines: Sequence[str]) -> Judge:
     """Looks a label such as "Host B" or "Before" up in the sentences that give a verdict."""
     said = [line for line in lines if spoken(line)][:200]
     clauses = [part for line in said for part in re.split(r"[,;.]\s|\b(?:but|and|while|whereas)\b", unstyled(line))]
@@ -82,7 +86,7 @@ def _labels_good(title: str) -> bool:
     return apart or not _OF_A_LABEL.sub("", mentions.blanked(title, spans))
 
 
-def _side(title: str, named: Callable[[str], Side | None]) -> Side | None:
+def _side(title: str, named: Judge) -> Side | None:
     if re.search(r"(?i)\b(?:expected|workaround)\b", title) and not mentions.find(title):
         return None
     said = {verdicts.verdict(part, firm=True) for part in re.split(r",|\b(?:but|vs|and)\b", title)} - {None}
@@ -93,7 +97,7 @@ def _side(title: str, named: Callable[[str], Side | None]) -> Side | None:
     return "both" if verdicts.shared(title) else named(title)
 
 
-def _lead(line: str, named: Callable[[str], Side | None]) -> Side | None:
+def _lead(line: str, named: Judge) -> Side | None:
     """The side of what follows a sentence that points at it."""
     sentence = prose.sentences(line)[-1][1]
     if not (sentence.endswith(":") or _POINTS.search(sentence)):
@@ -106,64 +110,68 @@ def _lead(line: str, named: Callable[[str], Side | None]) -> Side | None:
     return side or ("both" if verdicts.shared(sentence) else named(sentence))
 
 
-def _opened(line: str, following: str, named: Callable[[str], Side | None]) -> Section | None:
-    """The section that a line starts, if it is a heading or stands for one."""
-    heading = _HEADING.fullmatch(line)
-    if len(line) > 200:
-        return Section(level=len(heading[1] or "#")) if heading else None
-    title = unstyled(re.sub(r"</?summary>", "", (heading[2] or heading[4] or "") if heading else line)).strip(
-        " \t=*#[]-"
-    )
-    short = 0 < len(title.split()) <= 8 and len(title) < 100
-    underlined = re.fullmatch(r"={3,}|-{3,}", following.strip()) and "|" not in line and "  " not in title
-    if heading and heading[1] == "#" and title[:1].islower():  # a root prompt, or a comment in a shell
-        return Section(side, _MARKER) if short and (side := _side(title, named)) else None
-    level = (int(heading[3]) if heading[3] else len(heading[1])) if heading else 2 if short and underlined else _MARKER
-    labelled = short and (_DECORATED.fullmatch(line) or title.endswith(":") or _QUESTION.fullmatch(title))
-    if not (heading or level < _MARKER or labelled):
-        alone = re.fullmatch(r"[A-Za-z-]+(?: [A-Za-z-]+){0,2}(?: \([A-Za-z -]+\))?", title) and not line[:1].isspace()
-        side = (
-            _side(title, named)
-            if alone and not re.match(r"(?i)aborted|(?:test|build) |ok$|success|passed|failed$", title)
-            else None
-        )
-        return Section(side, _MARKER) if side else None
-    side = (_side(title, named) or (_lead(title, named) if title.endswith(":") else None)) if short else None
-    topics = tuple(key for key, _, _ in mentions.names(title)) if short else ()
-    if level == _MARKER and not side and not (topics or _QUESTION.fullmatch(title) or _GENERAL.search(title)):
+def _level(line: str, title: str, following: str) -> int | None:
+    """None for a line that is no heading and does not stand for one."""
+    if heading := _HEADING.fullmatch(line):
+        in_a_shell = heading[1] == "#" and title[:1].islower()  # a root prompt, or a comment
+        return _MARKER if in_a_shell else int(heading[3] or len(heading[1]))
+    if not _is_short(title):
         return None
-    boundary = bool(re.search(r"(?i)\b(?:last|first)\b", title)) and side in OPPOSITE
-    return Section(side, level, topics, boundary)
+    if re.fullmatch(r"={3,}|-{3,}", following.strip()) and "|" not in line and "  " not in title:
+        return 2
+    return _MARKER if _DECORATED.fullmatch(line) or title.endswith(":") or _QUESTION.fullmatch(title) else None
 
 
-def read(lines: Sequence[str], pasted: Collection[int], named: Callable[[str], Side | None]) -> Iterator[Section]:
-    """The section of each line. `pasted` are the numbers of those that a tool printed."""
+def _is_short(title: str) -> bool:
+    return 0 < len(title.split()) <= 8 and len(title) < 100
+
+
+def _headed(title: str, level: int, named: Judge) -> Section | None:
+    if not _is_short(title):
+        return Section(level=level) if level < _MARKER else None
+    side = _lead(title, named) if title.endswith(":") and spoken(title) else None
+    side = side or _side(title, named) or (_lead(title, named) if title.endswith(":") else None)
+    topics = tuple(key for key, _, _ in mentions.names(title))
+    if level == _MARKER and not (side or topics or _QUESTION.fullmatch(title) or _GENERAL.search(title)):
+        return None
+    return Section(side, level, topics, side in OPPOSITE and bool(re.search(r"(?i)\b(?:last|first)\b", title)))
+
+
+def _opened(line: str, following: str, named: Judge) -> Section | None:
+    """The section that a line starts, if it is a heading or stands for one."""
+    title = unstyled(re.sub(r"</?(?:summary|h\d)>", "", line[:200])).strip(" \t=*#[]-")
+    level = _level(line[:200], title, following)
+    in_a_shell = level == _MARKER and line.startswith("# ")
+    if level and not in_a_shell:
+        return _headed(title, level, named)
+    alone = _is_short(title) if in_a_shell else _PLAIN_LABEL.fullmatch(line) and not _STATUS.match(title)
+    side = _side(title, named) if alone else None
+    return Section(side, _MARKER) if side else None
+
+
+def _nested(open_sections: Sequence[Section], opened: Section, filled: bool) -> list[Section]:
+    """ "Kernel:" or "Environment:" right under "Working:" is part of it."""
+    if opened.level == _MARKER and not opened.side and (opened.topics or not filled) and not open_sections[-1].boundary:
+        opened = replace(opened, level=_MARKER + 1)
+    outer = [section for section in open_sections if section.level < opened.level]
+    return [*outer, replace(opened, side=opened.side or outer[-1].side)]
+
+
+def read(lines: Sequence[str], pasted: Collection[int], starts: Collection[int], named: Judge) -> Iterator[Section]:
+    """The section of each line. A tool printed those with the numbers `pasted`, and posts begin at `starts`."""
     open_sections = [Section()]
     block, filled = 0, False
-    for number, line in enumerate(lines, 1):
-        opened = None
-        if number in pasted:
-            filled = True
-        elif line:
-            opened = _opened(line, lines[number] if number < len(lines) else "", named)
-            if not opened and spoken(line):
-                side = _lead(unstyled(line), named)
-                opened = Section(side, _MARKER) if side or filled else None
-                block += 1
-        if (
-            opened
-            and opened.level == _MARKER
-            and not opened.side
-            and (opened.topics or not filled)
-            and not open_sections[-1].boundary
-        ):
-            # "Kernel:" or "Environment:" right under "Working:" is part of it.
-            opened = replace(opened, level=_MARKER + 1)
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), 1):
+        if number in starts:
+            open_sections, block, filled = [Section()], block + 1, False
+        written = line if number not in pasted else ""
+        opened = _opened(written, following, named) if written else None
+        if not opened and spoken(written):
+            side = _lead(unstyled(line), named)
+            opened = Section(side, _MARKER) if side or filled else None
+            block += 1
+        elif number in pasted or re.search(r"\d\.\d", line):
+            filled = filled or not opened
         if opened:
-            open_sections = [section for section in open_sections if section.level < opened.level]
-            outer = open_sections[-1]
-            open_sections.append(replace(opened, side=opened.side or outer.side))
-            block, filled = block + 1, False
-        elif line and not spoken(line) and re.search(r"\d\.\d", line):
-            filled = True
-        yield replace(open_sections[-1], block=block)
+            open_sections, block, filled = _nested(open_sections, opened, filled), block + 1, False
+        yield replace(open_sections[-1], block=block) if line else open_sections[-1]

@@ -1,12 +1,12 @@
-"""Readers for what tools print about a machine: sycl-ls, clinfo, lspci, uname, xpu-smi, llama.cpp and torch."""
+"""Readers for what tools print about a machine, and about Intel's GPUs: sycl-ls, clinfo, lspci, uname and others."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bisect_env.bugreport.pasted import mentions
-from bisect_env.bugreport.pasted.claim import GPU, KERNEL, MODULE, PCI_ID, Claim, Passage, Weight
-from bisect_env.bugreport.pasted.releases import release, runtime_of_build
+from bisect_env.bugreport.pasted import hardware, mentions
+from bisect_env.bugreport.pasted.claim import CUDA, GPU, KERNEL, MODULE, PCI_ID, ROCM, Claim, Passage, Weight
+from bisect_env.bugreport.pasted.subjects import release, runtime_of_build
 from bisect_env.catalog.gpus import gpu
 
 _RELEASE = r"[2-9]\.\d{1,2}\.\d[\w.+~-]{0,80}"
@@ -20,6 +20,7 @@ _UNAME = [
     for pattern in (
         rf"\bLinux \S+ ({_RELEASE}) #",  # uname -a, whose second word is a host name
         rf"\bLinux version ({_RELEASE})",
+        rf"\buname_result\(system='Linux'.{{0,200}}? release='({_RELEASE})'",  # in JAX's environment
         rf"\bBOOT_IMAGE=\S*vmlinuz-({_RELEASE})",
         r"^\s*([2-9]\.\d{1,2}\.\d{1,3}(?:\.\d+)?-[\w.+~-]{0,60}[A-Za-z][\w.+~-]{0,40})$",
     )
@@ -37,7 +38,7 @@ def _driver(text: str, line: int) -> list[Claim]:
 
 def _device(text: str, line: int) -> list[Claim]:
     """A product name, or the number by which the driver calls a GPU that it has no name for."""
-    return [Claim(m.key, m.value, line, Weight.LOADED) for m in mentions.hardware(text) if m.key in (GPU, PCI_ID)]
+    return [Claim(key, value, line, Weight.LOADED) for key, value, *_ in hardware.find(text) if key != MODULE]
 
 
 def _pci_id(number: int, line: int) -> list[Claim]:
@@ -72,26 +73,25 @@ def sycl_ls(lines: Sequence[str]) -> Iterator[Passage]:
         yield Passage(number, last if driver else number, tuple(claims) if row["type"] == "gpu" else ())
 
 
-def sycl_ls_verbose(lines: Sequence[str]) -> Iterator[Passage]:
+def _of_field(name: str, seen: dict[str, str], line: int) -> list[Claim]:
     """`DeviceID` is decimal, and CPUs and other vendors' GPUs have one too."""
+    value = seen[name]
+    if name == "DeviceID" and re.fullmatch(r"[0-9]{1,5}", value):
+        intel = "Intel" in seen.get("Vendor", seen.get("Name", "Intel")) and seen.get("Type") == "gpu"
+        return _pci_id(int(value), line) if intel or ("Type" not in seen and gpu(hex(int(value)))) else []
+    reader = {"Driver": _driver, "Name": _device}.get(name)
+    return reader(value, line) if reader and seen.get("Type", "gpu") == "gpu" else []
+
+
+def sycl_ls_verbose(lines: Sequence[str]) -> Iterator[Passage]:
     seen: dict[str, str] | None = None
     for number, line in enumerate(lines, 1):
         field = _FIELD.fullmatch(line)
         if re.match(r"\s*(?:Platform|Device) \[#?\d+\]", line) or (field and field[1] == "Type"):
             seen = {}
         if field and (seen is not None or field[1] == "DeviceID") and (line[:1].isspace() or " :" in line):
-            name, value = field[1], field[2].strip()
-            seen = {**(seen or {}), name: value}
-            intel = "Intel" in seen.get("Vendor", seen.get("Name", "Intel"))
-            claims = []
-            if name == "DeviceID" and re.fullmatch(r"[0-9]{1,5}", value):
-                known = "Type" not in seen and gpu(hex(int(value)))
-                claims = _pci_id(int(value), number) if known or (intel and seen.get("Type") == "gpu") else []
-            elif seen.get("Type", "gpu") == "gpu":
-                claims = (
-                    _driver(value, number) if name == "Driver" else _device(value, number) if name == "Name" else []
-                )
-            yield _line(number, *claims)
+            seen = {**(seen or {}), field[1]: field[2].strip()}
+            yield _line(number, *_of_field(field[1], seen, number))
         elif not line:
             seen = None
 
@@ -108,20 +108,25 @@ def clinfo(lines: Sequence[str]) -> Iterator[Passage]:
             yield _line(number, *_device(match[1], number))
 
 
+def _display(text: str, line: int) -> list[Claim]:
+    """Intel's by its number where it has one, and other vendors' by name."""
+    if not re.match(r"VGA|Display|3D|03\d\d:", text):
+        return []
+    digits = re.search(r"(?:8086:|\bDevice (?:0x)?)([\da-f]{4})\b", text, re.IGNORECASE)
+    if digits and _DISPLAY.match(text):
+        return _pci_id(int(digits[1], 16), line)
+    return [claim for claim in _device(text, line) if claim.key != PCI_ID]
+
+
 def lspci(lines: Sequence[str]) -> Iterator[Passage]:
-    """Only Intel's display devices, and only the driver in use. A `Subsystem` id is the board maker's."""
+    """Only display devices, and only the driver in use. A `Subsystem` id is the board maker's."""
     display, pci_id = None, None  # `display` stays None while a cut paste has shown no device line
     for number, line in enumerate(lines, 1):
         if head := _LSPCI.fullmatch(line):
-            found = _DISPLAY.match(head["rest"])
-            name = found["name"] if found else ""
-            digits = re.search(r"(?:8086:|\bDevice (?:0x)?)([\da-f]{4})\b", name, re.IGNORECASE)
-            ids = _pci_id(int(digits[1], 16), number) if digits else []
-            named = [claim for claim in _device(name, number) if claim.key == GPU]
-            display, pci_id = bool(found), ids[0].value if ids else None
-            model = gpu(named[0].value) if named else None
-            pci_id = pci_id or (model.pci_id if model else None)
-            yield _line(number, *ids, *(() if ids else named))
+            claims = _display(head["rest"], number)
+            models = (gpu(claim.value) for claim in claims if claim.key in (PCI_ID, GPU))
+            display, pci_id = bool(_DISPLAY.match(head["rest"])), next((it.pci_id for it in models if it), None)
+            yield _line(number, *claims)
         elif used := re.fullmatch(r"\s*Kernel driver in use: *(\S+)", line):
             wanted = used[1] in ("i915", "xe") and display is not False
             yield _line(number, *([Claim(MODULE, used[1], number, Weight.LOADED, pci_id=pci_id)] if wanted else ()))
@@ -162,21 +167,28 @@ def xpu_smi(lines: Sequence[str]) -> Iterator[Passage]:
         yield _line(number, *claims)
 
 
+def _properties(text: str, line: int) -> list[Claim]:
+    driver = re.search(r"driver_version='([^']*)'", text)
+    identity = re.search(r"\bdevice_id=(0x[\da-fA-F]{1,4}|[0-9]{1,5})\b", text)
+    ids = _pci_id(int(identity[1], 16 if "x" in identity[1] else 10), line) if identity else []
+    return _driver(driver[1] if driver else "", line) + _device(text, line) + ids
+
+
 def torch(lines: Sequence[str]) -> Iterator[Passage]:
     """collect_env and its relatives. Its package lines and `OS:` are left to the general readers."""
     for number, line in enumerate(lines, 1):
         if built := re.match(r"\s*(?:XPU used to build PyTorch|XPU runtime version)\s*: *(20\d\d)(\d\d)(\d\d)$", line):
             version = release("libsycl", ".".join(str(int(part)) for part in built.groups()))
             yield _line(number, *([Claim("libsycl", version, number, Weight.INDIRECT)] if version else ()))
+        elif toolkit := re.match(r"\s*(CUDA|ROCM) used to build PyTorch\s*: *(\S+)$", line):
+            key = CUDA if toolkit[1] == "CUDA" else ROCM
+            version = release(key, toolkit[2])
+            yield _line(number, *([Claim(key, version, number, Weight.INDIRECT)] if version else ()))
         elif platform := re.search(rf"\bLinux-({_RELEASE}?)-(?:x86_64-)?with-", line):
             # Python leaves the machine out when the release ends in it, as Fedora's does.
             yield _line(number, Claim(KERNEL, platform[1], number, Weight.LOADED))
         elif "DeviceProperties(" in line:
-            driver = re.search(r"driver_version='([^']*)'", line)
-            identity = re.search(r"\bdevice_id=(0x[\da-fA-F]{1,4}|[0-9]{1,5})\b", line)
-            claims = _driver(driver[1] if driver else "", number) + _device(line, number)
-            claims += _pci_id(int(identity[1], 16 if "x" in identity[1] else 10), number) if identity else []
-            yield _line(number, *claims)
-        elif re.match(r"\s*(?:GCC|Clang|CMake|Libc|Python) version\s*:", line):
+            yield _line(number, *_properties(line, number))
+        elif re.match(r"\s*(?:(?:GCC|Clang|CMake|Libc|Python|MIOpen runtime) version|Model name)\s*:", line):
             found = [m for m in mentions.find(line) if m.key == "libsycl"]
             yield _line(number, *(replace(m.claim(number), weight=Weight.RECIPE) for m in found))

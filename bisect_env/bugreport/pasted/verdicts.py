@@ -1,15 +1,21 @@
 """The words in which people say that something works or fails."""
 
 import re
+from collections.abc import Callable
 
 from bisect_env.bugreport.pasted.claim import Side
+
+Judge = Callable[[str], Side | None]  # the side of a label, such as "Host B", that the report judges elsewhere
 
 
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w/.=-])(?:{pattern})(?![\w/=-]|\.\w)", re.IGNORECASE)
 
 
-_NOT = r"(?:not|\w+n'?t|cannot|never|no longer|unable to|fails? to|failed to|stop(?:s|ped)|none of \w+|neither|nothing)"
+_NOT = (
+    r"(?:not|\w+n't|(?:do|does|did|is|was|ca|wo|could|has|have)nt|cannot|never|no longer|unable to|fails? to|failed to"
+    r"|stop(?:s|ped)|none of \w+|neither|nothing)"
+)
 _GAP = r"(?: \w+){0,4}? "
 _SYMPTOM = (
     r"crash(?:es)?|errors?|issues?|problems?|bugs?|failures?|faults?|regressions?|hangs?|aborts?|segfaults?|trouble"
@@ -59,9 +65,10 @@ _TICK, _CROSS = (
 )
 # That something else works says nothing of a version: another back end, a listing tool, an earlier step.
 _ELSEWHERE = _words(
-    r"cpu|cuda|nvidia|amd|rocm|vulkan|windows|clinfo|sycl-ls|vainfo|va-api|xpu-smi|integrated|igpu|otherwise|other \w+"
+    r"(?:cpu|cuda|nvidia|amd|rocm|vulkan)(?!(?:[ -]\w+){0,2}\W{1,4}v?\d)|windows|clinfo|sycl-ls|vainfo|va-api|xpu-smi"
+    r"|integrated|igpu|otherwise|other \w+"
     r"|(?:compiles?|compiled|builds?|built|installs?|installed|compilation|installation) (?:\w+ )?(?:fine|ok"
-    r"|successfully|correctly|works|succeeds)"
+    r"|successfully|correctly|works|succeeds)(?!.*\bthis one)"
     r"|successfully (?:built|installed|compiled)|only(?! (?:the )?(?:old|previous|earlier))|first (?:run|launch|call)"
 )
 _UNTRIED = _words(
@@ -100,18 +107,23 @@ def shared(text: str) -> bool:
     return bool(_SHARED.search(text))
 
 
-def verdict(text: str, *, firm: bool = False) -> Side | None:
-    """What one clause says; `untried` when it says both. With `firm`, merely naming a symptom says nothing."""
-    if _TICK.search(text) or _CROSS.search(text):
-        return "bad" if _CROSS.search(text) else "good"
+def _outright(text: str) -> Side | None:
+    """Marks and negations, which no other word overrules."""
+    if _CROSS.search(text):
+        return "bad"
+    if _TICK.search(text):
+        return "good"
     if _NO_CHANGE.search(text):
         return "bad"
-    denials = [(match.end(), side) for side, p in _DENIALS if (match := p.search(text))]
-    if denials:
-        return min(denials)[1]  # the first word after the negation is the one that it denies
-    good = _CURE.search(text) or _GOOD.search(text)
-    if good and _ELSEWHERE.search(text):
-        good = None
+    denials = [(match.end(), side) for side, pattern in _DENIALS if (match := pattern.search(text))]
+    return min(denials)[1] if denials else None  # the first word after the negation is the one that it denies
+
+
+def verdict(text: str, *, firm: bool = False) -> Side | None:
+    """What one clause says; `untried` when it says both. With `firm`, merely naming a symptom says nothing."""
+    if side := _outright(text):
+        return side
+    good = (_CURE.search(text) or _GOOD.search(text)) and not _ELSEWHERE.search(text)
     if _BAD.search(text) and not (good and _CURE.search(text)):
         return "untried" if good else "bad"
     return "good" if good else "bad" if not firm and _WEAK.search(text) else None
