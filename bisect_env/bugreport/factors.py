@@ -93,7 +93,8 @@ def _with_pins(stretch: Stretch, version: str, varied: Sequence[Stretch]) -> Val
 def _series_starts(stretch: Stretch) -> Iterator[Values]:
     """A partial version stands for its newest release, in which the bug may be mended again."""
     for version in stretch.versions:
-        if version.count(".") == 1 and version != stretch.good and stretch.key != RUNTIME:
+        may_fail = version != stretch.good or version == stretch.bad
+        if version.count(".") == 1 and may_fail and stretch.key != RUNTIME:
             yield {name(stretch): f"{ABOUT}{version}.0"}
 
 

@@ -65,7 +65,7 @@ def matrix(reading: Reading, name: str) -> Matrix:
     names = [spec.name for spec in made.factors if spec.active]
     probe = stand_in.choose(reading, stack, names, virtual=bool(virtual))
     needed = []
-    if stand_in.needs_libsycl(probe) and all(spec.name != "libsycl" for spec in made.factors):
+    if stand_in.needs_libsycl(probe, names) and all(spec.name != "libsycl" for spec in made.factors):
         why = "inferred: the probe needs one, so it is held at the newest release"
         needed.append(FactorSpec.listing("libsycl", "component", LATEST, comments=(why,)))
     header = [

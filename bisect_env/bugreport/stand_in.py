@@ -34,8 +34,10 @@ def _for_others(stack: str | None, factors: Collection[str]) -> ProbeSpec:
     return ProbeSpec("prebuilt", {"ask": "opencl" if OPENCL_CPU in factors else library})
 
 
-def needs_libsycl(probe: ProbeSpec) -> bool:
-    return probe.use not in ("compile", "vulkan", "prebuilt")
+def needs_libsycl(probe: ProbeSpec, factors: Collection[str]) -> bool:
+    """Each dpctl brings the libsycl that it loads, which is enough for the probes that ask through it."""
+    through_dpctl = "dpctl" in factors and probe.use in ("device", "kernel")
+    return not through_dpctl and probe.use not in ("compile", "vulkan", "prebuilt")
 
 
 def choose(reading: Reading, stack: str | None, factors: Collection[str], *, virtual: bool) -> ProbeSpec:

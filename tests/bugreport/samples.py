@@ -25,3 +25,30 @@ def _short():
 
 WHOLE = dict(_whole())
 SAMPLES = WHOLE | dict(_short())
+SPLINTERS = [
+    "\n",
+    "|",
+    "\t",
+    "(",
+    ")",
+    "[",
+    ": ",
+    " to ",
+    " -> ",
+    "# ",
+    "\0",
+    "\u0663",
+    "\u2028",
+    "$(id)",
+    "9" * 5000,
+    ".",
+]
+
+
+def damaged(rng):
+    text = "".join(rng.choice(list(SAMPLES.values()))[0] for _ in range(rng.randint(1, 3)))
+    for _ in range(rng.randint(1, 12)):
+        at, length = rng.randrange(len(text) + 1), rng.choice((0, 1, 5, 80))
+        start = rng.randrange(len(text) + 1)
+        text = text[:at] + rng.choice((rng.choice(SPLINTERS), text[start : start + 40], "")) + text[at + length :]
+    return text

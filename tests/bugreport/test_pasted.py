@@ -7,7 +7,7 @@ import pytest
 
 from bisect_env import files
 from bisect_env.bugreport import pasted
-from tests.bugreport.samples import SAMPLES, WHOLE
+from tests.bugreport.samples import SAMPLES, WHOLE, damaged
 
 
 def facts(text):
@@ -90,33 +90,6 @@ SHAPES = {
     "pci-id": "0x[0-9a-f]{4}",
     "os": r"[a-z!_ ]+[\d.]*",
 }
-SPLINTERS = [
-    "\n",
-    "|",
-    "\t",
-    "(",
-    ")",
-    "[",
-    ": ",
-    " to ",
-    " -> ",
-    "# ",
-    "\0",
-    "\u0663",
-    "\u2028",
-    "$(id)",
-    "9" * 5000,
-    ".",
-]
-
-
-def damaged(rng):
-    text = "".join(rng.choice(list(SAMPLES.values()))[0] for _ in range(rng.randint(1, 3)))
-    for _ in range(rng.randint(1, 12)):
-        at, length = rng.randrange(len(text) + 1), rng.choice((0, 1, 5, 80))
-        start = rng.randrange(len(text) + 1)
-        text = text[:at] + rng.choice((rng.choice(SPLINTERS), text[start : start + 40], "")) + text[at + length :]
-    return text
 
 
 @pytest.mark.slow

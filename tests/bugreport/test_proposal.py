@@ -1,12 +1,15 @@
 """The matrices that reports lead to."""
 
+import random
 import re
 
 import pytest
 import yaml
 
+from bisect_env import matrix
+from bisect_env.errors import InputError
 from bisect_env.versions import refines
-from tests.bugreport.samples import SAMPLES, WHOLE
+from tests.bugreport.samples import SAMPLES, WHOLE, damaged
 
 
 @pytest.fixture
@@ -35,11 +38,23 @@ def test_a_sample_plans_with_each_side_among_the_stacks_that_are_tried(planned, 
         assert any(all(refines(stack[key], it) for key, it in stated.items()) for stack in stacks(resolved))
 
 
-def test_every_short_sample_gives_a_matrix_that_plans(planned):
-    from_another_index = "nightly wheels of an application"
-    for name, (report, facts) in SAMPLES.items():
-        if facts["bad"] and name not in (*WHOLE, from_another_index):
-            assert planned(report).probes, name
+def test_every_form_of_matrix_that_a_short_sample_gives_plans(planned, drafted):
+    reports = [report for name, (report, facts) in SAMPLES.items() if facts["bad"] and "nightly wheels" not in name]
+    forms = {re.sub(r"#.*|device:.*|probes:.*|[\d.\s]", "", drafted(report)): report for report in reports}
+    for report in forms.values():
+        assert planned(report).probes, report
+
+
+@pytest.mark.slow
+def test_a_damaged_report_gives_a_matrix_that_reads_back_or_is_refused(drafted, tmp_path):
+    rng = random.Random(0)
+    for report in (damaged(rng) for _ in range(300)):
+        try:
+            text = drafted(report)
+        except InputError as error:
+            assert "states no version" in error.message
+        else:
+            assert matrix.parse(text, tmp_path / "m.yaml").probes, report
 
 
 def test_the_sides_are_the_ends_and_a_partial_version_is_its_newest_release(planned):
@@ -118,6 +133,7 @@ def test_the_legacy_track_is_left_out_and_that_is_said(drafted):
         ("ptxas drops a store with CUDA 12.5, and CUDA 12.4 is fine.", {"ptxas"}, "auto"),
         ("CUDA 12.5 fails and 12.4 works.", {"nvrtc", "ptxas", "cuda-runtime", "nvjitlink", "cublas"}, "auto"),
         ("NCCL 2.21.5 works and 2.23.4 hangs.\n\nCUDA: 12.4", {"nccl"}, "auto"),
+        ("dpctl 0.19.0 works on my Arc 140V and 0.20.2 fails.", {"dpctl"}, "virtual:lunar-lake"),
         ("jax 0.4.30 works on my A100 and 0.4.35 fails.", {"pip.jax", "pip.jaxlib"}, "auto"),
         ("torch 2.6.0 works on my Arc A770 and 2.7.0 fails.\n\nintel-sycl-rt==2025.0.4", {"pip.torch"}, "virtual:a770"),
     ],
@@ -125,6 +141,11 @@ def test_the_legacy_track_is_left_out_and_that_is_said(drafted):
 def test_a_report_gets_the_components_of_its_own_vendor(written, report, components, device):
     factors = written(report)["factors"]
     assert (factors.pop("device"), set(factors)) == (device, components)
+
+
+def test_a_version_that_a_library_prints_as_one_number_is_read(written):
+    factors = written("It found cuBLAS version 120205 but needs version 120304.\n\ncuDNN version: 8902")["factors"]
+    assert (factors["cublas"], factors["cudnn"]) == ("~12.2..", "~8.9..")
 
 
 def test_nightly_wheels_are_named_in_full(written):

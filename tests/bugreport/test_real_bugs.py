@@ -79,5 +79,5 @@ def test_lavapipe_states_too_low_a_limit(verdict, tmp_path):
     report = "lavapipe's maxPrimitiveCount is too low in Mesa 25.0.7.\n\nbo commented on Nov 20\nFixed in 25.2.7.\n"
     said = verdict(report, "python3", "limit.py")
     # Which releases lie around the fix depends on what the distributions have today.
-    failing, passing = re.search(r"mesa decides it. Fails up to (\S+), passes from (\S+)\.", said).groups()
+    failing, passing = re.search(r"mesa decides it. Fails \D+(\S+), passes \D+(\S+)\.", said).groups()
     assert (25, 0, 7) <= numbers(failing) < (25, 2, 7) <= numbers(passing)

@@ -8,7 +8,7 @@ from itertools import chain
 
 from bisect_env import catalog
 from bisect_env.bugreport.pasted import hardware, packages, recipes, subjects, systems
-from bisect_env.bugreport.pasted.claim import KERNEL, OS, RUNTIME, SWITCH, Claim, Side, Weight
+from bisect_env.bugreport.pasted.claim import CUDA, KERNEL, OS, RUNTIME, SWITCH, Claim, Side, Weight
 from bisect_env.bugreport.pasted.lines import ARROW
 from bisect_env.model.device import NVIDIA_DRIVER
 
@@ -49,6 +49,7 @@ _NIGHTLY = re.compile(
     r"(?<![\w.-])(?<!torch )nightly(?:-|(?: build)?(?: of| from)? \(?)(20\d\d-[01]\d-[0-3]\d)\b", re.I
 )
 _WHOLE_KERNEL = re.compile(r"\d\.\d+\.\d+(?:\.\d+)?-.*(?:generic|oem|intel|arch\d|amd64|x86_64|WSL2|default|lts|pve).*")
+_PACKED = re.compile(r"(?i)(?<!driver )version(?:\(\))?[ :=]+([1-9][0-9]{3,5})(?![\w-]|\.\d)")
 _SETTING = re.compile(r"\b([A-Z][A-Z\d_]{3,60})(?:[\"']\])? ?= ?[\"']?([\w:]+(?:,[\w:]+)*)")
 # Shapes that nothing else has: a five-digit build, NVIDIA's three hundreds, and a wheel that says what it is for.
 _EVIDENT = {
@@ -176,6 +177,16 @@ def _switches(text: str) -> Iterator[Mention]:
             yield Mention(SWITCH + match[1], match[2], *match.span())
 
 
+def _packed(text: str) -> Iterator[Mention]:
+    """Such a number counts after `version`, for the library that the sentence named last."""
+    for match in _PACKED.finditer(text):
+        keys = [
+            key for key, _, end in names(text) if end <= match.start(1) and key in (CUDA, "cublas", "cudnn", "nccl")
+        ]
+        if keys and (value := subjects.unpacked(keys[-1], int(match[1]))):
+            yield Mention(keys[-1], value, *match.span(1))
+
+
 def _nightlies(text: str) -> list[Mention]:
     found = [Mention("libsycl", f"nightly-{match[1]}", *match.span()) for match in _NIGHTLY.finditer(text)]
     another = found and re.search(r"(?i)torch|vllm|triton|jax|mesa|rocm", text) and "libsycl" not in _keys(names(text))
@@ -192,7 +203,7 @@ def find(text: str, topics: Sequence[str] = ()) -> list[Mention]:
     """Everything that `text` mentions, in order. A number with no name beside it may be one of `topics`."""
     pieces = list(recipes.find(text))
     found = [Mention(it.key, it.value, *span, it.weight, it.build) for span, claims in pieces for it in claims]
-    found += _switches(text)
+    found += [*_switches(text), *_packed(text)]
     text = blanked(text, [span for span, _ in pieces])
     found += [Mention(*it) for it in hardware.find(text)]
     dated = [*(Mention(*it) for it in systems.find(text)), *_nightlies(text)]

@@ -66,7 +66,9 @@ _BUILD = re.compile(r"\+(?:xpu|cpu|cu\d{2,3}|rocm\d\.\d(?:\.\d)?)(?![\w.])")
 # The CPU's driver calls itself YEAR.LLVM.MONTH.0.DAY. By LLVM: the month from which each release was built.
 CPU_DRIVER = re.compile(r"(?<![\w.])(20\d\d)\.(\d\d)\.(\d{1,2})\.0\.\d\d(?!\d)")
 _CPU_RELEASES = {
-    15: {(2023, 1): "2023.1"},
+    13: {(2021, 9): "2022.0", (2022, 1): "2022.1"},
+    14: {(2022, 1): "2022.2"},
+    15: {(2022, 9): "2023.0", (2023, 1): "2023.1"},
     16: {(2023, 1): "2023.2", (2023, 9): "2024.0"},
     17: {(2024, 1): "2024.1"},
     18: {(2024, 1): "2024.2", (2024, 9): "2025.0"},
@@ -117,6 +119,14 @@ def _cpu_release(spelled: str) -> str | None:
     year, llvm, month = map(int, spelled.split(".")[:3])
     begun = [name for start, name in _CPU_RELEASES.get(llvm, {}).items() if start <= (year, month)]
     return begun[-1] if begun else None
+
+
+def unpacked(key: str, number: int) -> str | None:
+    """CUDA's libraries tell their version as one number: 120304 is cuBLAS 12.3.4, and 12080 is CUDA 12.8."""
+    if key == CUDA:
+        return release(key, f"{number // 1000}.{number % 1000 // 10}")
+    major = 10_000 if number >= 10_000 else 1000
+    return release(key, f"{number // major}.{number % major // 100}.{number % 100}")
 
 
 def build(key: str, spelled: str) -> str:
