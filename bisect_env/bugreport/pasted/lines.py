@@ -4,7 +4,7 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 _LONGEST = 6000  # characters of one line: beyond any paragraph, and it bounds the readers' time
@@ -56,6 +56,11 @@ def cleaned(lines: Sequence[str]) -> list[str]:
     """Fences become empty lines, since a whole report may stand inside one."""
     runs = (list(run) for _, run in groupby((line and _clean(line) for line in lines), key=bool))
     return [line for run in runs for line in textwrap.dedent("\n".join(run)).split("\n")]
+
+
+def filled(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Each line that is not empty, with its number. Most of a long log's are empty by now."""
+    return ((number, line) for number, line in enumerate(lines, 1) if line)
 
 
 def plain(line: str) -> str:

@@ -8,6 +8,7 @@ from itertools import product
 from bisect_env import catalog
 from bisect_env.bugreport.pasted import subjects
 from bisect_env.bugreport.pasted.claim import CUDA, ROCM, Claim, Passage, Weight
+from bisect_env.bugreport.pasted.lines import filled
 from bisect_env.bugreport.pasted.subjects import release
 from bisect_env.installed import ECOSYSTEMS
 from bisect_env.model.device import NVIDIA_DRIVER
@@ -99,7 +100,7 @@ def _unwrapped(lines: Sequence[str]) -> tuple[re.Match[str], int] | None:
 
 
 def dpkg(lines: Sequence[str]) -> Iterator[Passage]:
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if _DPKG_START.match(line):
             following = lines[number : number + 3]
             end = next((at for at, text in enumerate(following) if _DPKG_START.match(text)), len(following))
@@ -112,7 +113,7 @@ def dpkg(lines: Sequence[str]) -> Iterator[Passage]:
 
 
 def apt(lines: Sequence[str]) -> Iterator[Passage]:
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if match := _APT.fullmatch(line):
             state = match["state"] or ""
             older = re.match(r"upgradable from: *(\S+)", state)
@@ -137,7 +138,7 @@ def lists(lines: Sequence[str]) -> Iterator[Passage]:
 
 def stanzas(lines: Sequence[str]) -> Iterator[Passage]:
     """`dpkg -s`, `pip show`, `pacman -Qi`, `rpm -qi` and `apt policy`: a name, and its version a few lines on."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         start = _STANZA.fullmatch(line)
         if not start or not component(name := start["name"] or start["policy"]):
             continue
@@ -147,6 +148,6 @@ def stanzas(lines: Sequence[str]) -> Iterator[Passage]:
             if (field := _STANZA_VERSION.fullmatch(text)) and bool(start["policy"]) == (field["field"] == "Installed"):
                 yield Passage(at, at, claims(name, field["version"], at))
                 break
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if re.fullmatch(rf"\s+(?:\*\*\* )?{_VERSION} -?\d{{1,4}}", line):  # a line of apt policy's version table
             yield Passage(number, number)

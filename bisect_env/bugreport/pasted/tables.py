@@ -104,7 +104,7 @@ def _merit(found: Sequence[_Environment]) -> tuple[bool, int]:
 
 
 def _cells(line: str) -> tuple[str, list[str]]:
-    line = unstyled(line).strip(" ")
+    line = line and unstyled(line).strip(" ")
     if "|" in line and not re.search(r"\| *(?:grep|sudo|tee|head|tail|awk|sort)\b", line):
         return "|", [cell.strip() for cell in re.split(r"(?<!\\)\|", line.removeprefix("|").removesuffix("|"))]
     cells = re.split(r" *\t *| {2,}", line)

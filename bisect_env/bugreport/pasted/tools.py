@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from bisect_env.bugreport.pasted import hardware, mentions
 from bisect_env.bugreport.pasted.claim import CUDA, GPU, KERNEL, MODULE, PCI_ID, ROCM, Claim, Passage, Weight
+from bisect_env.bugreport.pasted.lines import filled
 from bisect_env.bugreport.pasted.subjects import release, runtime_of_build
 from bisect_env.catalog.gpus import gpu
 
@@ -51,7 +52,7 @@ def _line(number: int, *claims: Claim) -> Passage:
 
 def llama(lines: Sequence[str]) -> Iterator[Passage]:
     """The last cell is the driver. Early tables lack it, and `Version` is only the API level."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if "|" in line and (row := _SYCL_ROW.search(line)) and line[: row.start()].rstrip().endswith("|"):
             cells = line[row.end() :].strip("| ").split("|")
             gpus = row["type"] == "gpu"
@@ -60,7 +61,7 @@ def llama(lines: Sequence[str]) -> Iterator[Passage]:
 
 def sycl_ls(lines: Sequence[str]) -> Iterator[Passage]:
     """Both layouts, also wrapped. The last bracket is the driver; the number before it is the GPU's IP version."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if not (row := _SYCL_ROW.search(line)) or not re.search(r"\w, |\(R\)", line[row.end() :]):
             continue
         text, last = line[row.end() :], number
@@ -97,7 +98,7 @@ def sycl_ls_verbose(lines: Sequence[str]) -> Iterator[Passage]:
 
 
 def clinfo(lines: Sequence[str]) -> Iterator[Passage]:
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if match := re.fullmatch(
             r"\s*(Driver Version|Device Name|(?:ICD loader|Platform|Device) \w+) {3,}(\S.*)", line
         ):
@@ -121,7 +122,7 @@ def _display(text: str, line: int) -> list[Claim]:
 def lspci(lines: Sequence[str]) -> Iterator[Passage]:
     """Only display devices, and only the driver in use. A `Subsystem` id is the board maker's."""
     display, pci_id = None, None  # `display` stays None while a cut paste has shown no device line
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if head := _LSPCI.fullmatch(line):
             claims = _display(head["rest"], number)
             models = (gpu(claim.value) for claim in claims if claim.key in (PCI_ID, GPU))
@@ -135,7 +136,7 @@ def lspci(lines: Sequence[str]) -> Iterator[Passage]:
 
 
 def uname(lines: Sequence[str]) -> Iterator[Passage]:
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         asked = number > 1 and re.search(r"\buname +-[a-z]*r[a-z]*$", lines[number - 2])
         match = next(filter(None, (pattern.search(line) for pattern in _UNAME)), None)
         if match := match or (re.match(rf"\s*(?:Linux )?({_RELEASE})(?:\s|$)", line) if asked else None):
@@ -144,7 +145,7 @@ def uname(lines: Sequence[str]) -> Iterator[Passage]:
 
 def dmesg(lines: Sequence[str]) -> Iterator[Passage]:
     """A driver's own line shows that it is bound, unless it is declining the GPU. lsmod shows no such thing."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if match := re.search(r"\b(i915|xe) [\da-f]{4}:[\da-f]{2}:[\da-f]{2}\.\d: (\[drm\])?", line):
             yield _line(number, *([Claim(MODULE, match[1], number, Weight.INDIRECT)] if match[2] else ()))
         elif re.fullmatch(r"\w+ +\d{4,9} +\d+(?: [\w,]+)?", line):
@@ -153,7 +154,7 @@ def dmesg(lines: Sequence[str]) -> Iterator[Passage]:
 
 def xpu_smi(lines: Sequence[str]) -> Iterator[Passage]:
     """`Driver Version` may be a hash or i915's own, and then tells nothing."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         match = re.fullmatch(r"\s*\|\s*\d*\s*\| ([A-Z][\w ()-]{2,40}): ([^|]*)\|", line)
         if not match:
             continue
@@ -176,7 +177,7 @@ def _properties(text: str, line: int) -> list[Claim]:
 
 def torch(lines: Sequence[str]) -> Iterator[Passage]:
     """collect_env and its relatives. Its package lines and `OS:` are left to the general readers."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if built := re.match(r"\s*(?:XPU used to build PyTorch|XPU runtime version)\s*: *(20\d\d)(\d\d)(\d\d)$", line):
             version = release("libsycl", ".".join(str(int(part)) for part in built.groups()))
             yield _line(number, *([Claim("libsycl", version, number, Weight.INDIRECT)] if version else ()))

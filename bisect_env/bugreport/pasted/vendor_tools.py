@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bisect_env.bugreport.pasted import hardware, subjects
 from bisect_env.bugreport.pasted.claim import CUDA, MODULE, OPENCL_CPU, PCI_ID, VENDOR, Claim, Passage, Weight
+from bisect_env.bugreport.pasted.lines import filled
 from bisect_env.model.device import NVIDIA_DRIVER
 
 _VULKAN_FIELD = re.compile(r"\s*(\w+(?:Version|ID|Type|Name|Info))\s+= (.*)")
@@ -35,7 +36,7 @@ def _of_vulkan(name: str, value: str, vendor: str | None, line: int) -> list[Cla
 
 def vulkaninfo(lines: Sequence[str]) -> Iterator[Passage]:
     vendor = None
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if field := _VULKAN_FIELD.fullmatch(line):
             vendor = hardware.VENDOR_IDS.get(field[2].lower()) if field[1] == "vendorID" else vendor
             yield Passage(number, number, tuple(_of_vulkan(field[1], field[2], vendor, number)))
@@ -47,7 +48,7 @@ def vulkaninfo(lines: Sequence[str]) -> Iterator[Passage]:
 
 def rocminfo(lines: Sequence[str]) -> Iterator[Passage]:
     """It tells no version of ROCm: those that it has are of HSA and of the kernel's module. A CPU's chip is 0."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         field = _ROCM_FIELD.fullmatch(line)
         if field and not re.search(r"\d\.\d+\.\d|20\d\d\.\d", field[2]):
             chip = re.fullmatch(r"[1-9]\d*\(0x([\da-f]{4})\)", field[2], re.ASCII)
@@ -59,7 +60,7 @@ def rocminfo(lines: Sequence[str]) -> Iterator[Passage]:
 
 def nvidia_smi(lines: Sequence[str]) -> Iterator[Passage]:
     """Its CUDA is the newest that the driver can serve, and need not be installed."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         if tool := re.search(r"NVIDIA-SMI (\d\S+)", line):
             driver = re.search(r"(?:Driver|KMD) Version: (\S+)", line) or tool
             cuda = re.search(r"CUDA (?:UMD )?Version: (\S+)", line)
@@ -70,6 +71,6 @@ def nvidia_smi(lines: Sequence[str]) -> Iterator[Passage]:
 
 def cpu_driver(lines: Sequence[str]) -> Iterator[Claim]:
     """Any tool may print it, so the lines stay for the other readers. The FPGA's emulator has such a version too."""
-    for number, line in enumerate(lines, 1):
+    for number, line in filled(lines):
         for match in subjects.CPU_DRIVER.finditer(line) if "FPGA" not in line else ():
             yield from _version(OPENCL_CPU, match[0], number, Weight.INDIRECT)
