@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 
 from bisect_env.attribution import reasons
-from bisect_env.attribution.remedy import remedy
+from bisect_env.attribution.remedy import remedy, unproved_pins
 from bisect_env.attribution.verdicts import never_varied, verdicts
 from bisect_env.model.plan import Plan
 from bisect_env.model.probe import Probe
@@ -50,6 +50,7 @@ class _Writer:
         conclusion, reason, tip = self._conclusion(flips, causes, tied, flaws)
         said = self._verdicts(flips, causes, tied, settled=bool(flips) or conclusion == "no-difference")
         judged = tuple(self._judge(point, ending) for point, ending in history.endings)
+        cure = self._remedy(flips)
         return Finding(
             name=history.probe.name,
             conclusion=conclusion,
@@ -66,7 +67,8 @@ class _Writer:
             rows=tuple(self._rows(flips)),
             trials=judged,
             error=error_of(history.showing(history.bug.shown_by)[0]) or None if history.bug else None,
-            remedy=self._remedy(flips),
+            remedy=cure,
+            unproved_pins=() if cure else unproved_pins(history.plan, causes),
         )
 
     def _remedy(self, flips: Sequence[Flip]) -> Remedy | None:

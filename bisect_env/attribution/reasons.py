@@ -12,6 +12,7 @@ from bisect_env.search.bugs import in_words
 from bisect_env.search.deduction import SURE, Deduction, confidence, deviceless
 from bisect_env.search.history import History
 from bisect_env.search.metric.model import MetricModel
+from bisect_env.search.minimize import Step
 from bisect_env.search.progress import out_of_trials
 from bisect_env.search.space import Point, apart
 
@@ -179,12 +180,17 @@ def _tied_packages(history: History, deduction: Deduction) -> Words:
     why = "Their requirements do not let them move apart" if required else "No mix of them is testable"
     shown = history.showing(step.failing)
     bug = f" The bug: {in_words(shown[0])}." if shown else ""
-    untried = any(abs(step.passing[it] - step.failing[it]) > 1 or space.factors[it].coarse for it in roots)
+    untried = any(abs(step.passing[it] - step.failing[it]) > 1 or _skips(history, step, it) for it in roots)
     between = " Releases between these were not tried." if untried else ""
     return (
         f"It fails once these move together: {_listed(moves)}. {why}, so no one of them is named.{between}{bug}",
         f"Look first at what {space.factors[roots[0]].name} changed between the two.",
     )
+
+
+def _skips(history: History, step: Step, axis: int) -> bool:
+    factor = history.space.factors[axis]
+    return factor.skips(*(history.space.name(axis, point[axis]) for point in (step.passing, step.failing)))
 
 
 def _move(history: History, axis: int, one: Point, other: Point) -> str:

@@ -26,7 +26,7 @@ PLAN = Record(
     "name factors probes baseline candidate mode exclude folder file text settings data container inputs host "
     "fingerprint notes shell_python inherit inherited inherited_digests masked masked_probes end_names "
     "environment constraints home suspects fix",
-    factors=Record("name kind values follows pinned declared check beneath shared coarse", values=_VALUE),
+    factors=Record("name kind values follows pinned declared check beneath shared coarse after_gaps", values=_VALUE),
     environment=Record(
         "held replaces indexes channels tool wanted pythons",
         held=_PACKAGE,

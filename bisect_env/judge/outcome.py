@@ -22,7 +22,7 @@ PANIC = "kernel panic"
 SWALLOWED = "swallowed failure"  # the way of a trial that exited with 0 although a part of it failed
 
 # A number that does not continue a word, so that names and hashes are compared as text.
-_NUMBER = re.compile(r"((?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
+NUMBER = re.compile(r"((?<![\w.])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)")
 
 
 class Judgement(NamedTuple):
@@ -96,7 +96,7 @@ def difference(expected: str, actual: str, tolerance: float) -> str | None:
 
 
 def _close(old: str, new: str, limit: Decimal) -> bool:
-    olds, news = _NUMBER.split(old), _NUMBER.split(new)
+    olds, news = NUMBER.split(old), NUMBER.split(new)
     # Columns are padded to the width of their numbers, so spacing may move with them.
     if [text.split() for text in olds[::2]] != [text.split() for text in news[::2]]:
         return False

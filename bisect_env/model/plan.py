@@ -69,6 +69,7 @@ class Factor:
     beneath: bool = False  # its variables replace the image's own, so the defaults and the layers still come on top
     shared: bool = False  # one of the differences of two environments, which share a row of the table
     coarse: bool = False  # releases may lie between its values, and cannot be listed
+    after_gaps: tuple[str, ...] = ()  # values that are not the next release after the value before them
 
     @cached_property
     def _positions(self) -> dict[str | None, int]:
@@ -79,6 +80,11 @@ class Factor:
 
     def value(self, name: str | None) -> Value:
         return self.values[self._positions[name]]
+
+    def skips(self, one: str | None, other: str | None) -> bool:
+        """Whether releases that are not among its values may lie between these two."""
+        low, high = sorted((self.position(one), self.position(other)))
+        return self.coarse or any(value.name in self.after_gaps for value in self.values[low + 1 : high + 1])
 
     @property
     def free(self) -> bool:

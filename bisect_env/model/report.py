@@ -102,6 +102,7 @@ class Finding:
     trials: tuple[Judged, ...] = ()
     error: str | None = None  # what the bug reports, if anything
     remedy: Remedy | None = None
+    unproved_pins: tuple[Pin, ...] = ()  # with no remedy, the passing values that there is a line for
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def resolve(specs: Sequence[FactorSpec], compared: Compared, sources: Sources, s
         with values.located(spec.name):
             like = _like(str(spec.name), present, compared, suite)
         reader = _Reader(like, present, supplier, python)
-        return replace(values.factor(spec, sources, reader.values), kind="package")
+        return replace(values.factor(spec, sources, reader.values, reader.releases), kind="package")
 
     for made, (_, present) in zip(supplier.each(factor, others), others, strict=True):
         _replace(compared, made, present[-1] if present else ())
@@ -130,6 +130,9 @@ class _Reader:
         return [first, *(self._value(it) for it in inner if not is_pre_release(it.version)), last][
             : None if low < high else 1
         ]
+
+    def releases(self) -> list[str]:
+        return list(self._listed(False))
 
     def _listed(self, fresh: bool) -> dict[str, Package]:
         if self._like.manager not in ("pip", "conda", "deb") or (self._like.manager == "conda" and self._like.in_image):

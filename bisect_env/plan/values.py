@@ -10,6 +10,7 @@ from bisect_env.matrix.spec import FactorSpec, ValueSpec
 from bisect_env.matrix.text import mistake
 from bisect_env.model.plan import SYSTEM, Factor, Value
 from bisect_env.model.source import ImageSource, PathSource, Source
+from bisect_env.plan import gaps
 from bisect_env.redact import redact, shown_variable
 from bisect_env.sources import Sources
 from bisect_env.sources.builders import builder_of
@@ -27,14 +28,18 @@ def located(at: object) -> Iterator[None]:
         raise mistake(at, error.message, error.tip) from error
 
 
-def factor(spec: FactorSpec, sources: Sources, read: Reader | None = None) -> Factor:
-    """`read` turns one entry into values, for the kinds of factor that the store does not serve."""
+def factor(
+    spec: FactorSpec, sources: Sources, read: Reader | None = None, releases: gaps.Releases | None = None
+) -> Factor:
+    """For the kinds that the store does not serve, `read` turns one entry into values, and `releases` lists all."""
     if read is None:
         read = (
             (lambda entry: layered(spec, entry, sources)) if spec.kind == "component" else lambda it: _setting(spec, it)
         )
     found: dict[str | None, Value] = {}
+    by_entry = []
     for entry in _entries(spec):
+        before = len(found)
         with located(entry.name or spec.name):
             resolved = read(entry)
         for value in resolved:
@@ -46,6 +51,7 @@ def factor(spec: FactorSpec, sources: Sources, read: Reader | None = None) -> Fa
                 shown = "null" if name is None else f"'{shown_variable(spec.name, name)}'"
                 raise mistake(entry.name or spec.name, f"'{spec.name}' has the value {shown} twice", "List it once.")
             found[name] = replace(value, name=name, env={**value.env, **entry.env})
+        by_entry.append(list(found.values())[before:])
         if len(found) > MAX_VALUES:
             raise mistake(spec.name, f"'{spec.name}' has more than the limit of {MAX_VALUES:,} values")
     known = sources.known.components.get(spec.name)
@@ -53,7 +59,9 @@ def factor(spec: FactorSpec, sources: Sources, read: Reader | None = None) -> Fa
     coarse = known is not None and any(
         builder_of(known, it.source) and it.source.kind != "pypi" for it in found.values() if it.source
     )
-    return Factor(str(spec.name), spec.kind, tuple(found.values()), check=spec.check, coarse=coarse)
+    made = Factor(str(spec.name), spec.kind, tuple(found.values()), check=spec.check, coarse=coarse)
+    releases = releases or gaps.releases_of(spec, made.values, sources)
+    return replace(made, after_gaps=gaps.after_gaps(by_entry, releases)) if releases and not coarse else made
 
 
 def _entries(spec: FactorSpec) -> list[ValueSpec]:

@@ -56,6 +56,16 @@ class Fold:
     blocks: tuple["Block", ...]
 
 
+@dataclass(frozen=True)
+class Detail:
+    """How much a format has room for."""
+
+    width: int  # of a table
+    output_lines: int
+    names: int | None  # of factors in one sentence
+    libraries: bool = False  # whether it lists them by name
+
+
 Block = Heading | Paragraph | Items | Table | Verbatim | Fold
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from bisect_env import requirements
 from bisect_env.model.plan import Factor, Plan
@@ -12,6 +12,7 @@ from bisect_env.model.report import Change, Finding, Judged, Outcome
 from bisect_env.model.source import GitSource
 from bisect_env.model.stack import Stack
 
+_MOST_FACTORS = 16
 _VERSION = re.compile(r"(\D*)(\d{1,18}(?:[.-]\d{1,18})*)(?![\w.])")
 
 
@@ -42,7 +43,7 @@ def ranks(factor: Factor) -> dict[str | None, int]:
 def _ranks_of_package(factor: Factor) -> dict[str | None, int]:
     releases = {it.name: requirements.order(it.packages[0]) for it in factor.values if it.packages}
     in_order = all(one < other for one, other in pairwise(releases.values()))
-    return {name: place for place, name in enumerate(releases)} if in_order and not factor.coarse else {}
+    return {name: place for place, name in enumerate(releases)} if in_order else {}
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,22 @@ class Evidence:
     @cached_property
     def free(self) -> tuple[str, ...]:
         """Of the differences of two environments, only those that have a part in the answer."""
-        named = {*(change.factor for change in self.changes), *(name for group in self.finding.tied for name in group)}
-        return tuple(it.name for it in self.plan.factors if it.free and (not it.shared or it.name in named))
+        return tuple(it.name for it in self.plan.factors if it.free and (not it.shared or it.name in self.deciding))
 
     @cached_property
     def shared(self) -> tuple[str, ...]:
         """The other differences."""
         return tuple(it.name for it in self.plan.factors if it.shared and it.name not in self.free)
+
+    @cached_property
+    def deciding(self) -> frozenset[str]:
+        """The causes, and the factors that are tied."""
+        return frozenset({*(change.factor for change in self.changes), *chain(*self.finding.tied)})
+
+    @cached_property
+    def crowded(self) -> bool:
+        """Whether a line for each factor would push the answer off the screen."""
+        return sum(factor.free for factor in self.plan.factors) > _MOST_FACTORS
 
     def label(self, stack: Stack) -> tuple[str, ...]:
         """The factors by which to tell a stack: all that can move if they are few, else those off the baseline."""

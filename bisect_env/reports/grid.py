@@ -10,11 +10,8 @@ from bisect_env.model.grid import Grid, GridCell, GridRow
 from bisect_env.reports import grid_outline as outline
 from bisect_env.reports import html, json, junit, markdown, terminal
 from bisect_env.reports import outline as run_outline
-from bisect_env.reports.document import Block, Fold, Heading, Paragraph
-from bisect_env.reports.evidence import Evidence
+from bisect_env.reports.document import Block, Detail, Fold, Heading, Paragraph
 from bisect_env.reports.text import plain, stopped
-
-_OUTPUT_LINES = 4
 
 
 def stream(grid: Grid, format: str, *, width: int | None = None, colour: bool = False) -> Iterator[str]:
@@ -24,45 +21,49 @@ def stream(grid: Grid, format: str, *, width: int | None = None, colour: bool = 
     return {"markdown": _markdown, "json": _json, "junit": _junit, "html": _html}[format](grid)
 
 
-def _evidence(cell: GridCell) -> Evidence:
-    assert cell.report
-    return Evidence(cell.report.probes[0], cell.report.plan)
+def _answers(grid: Grid, level: int, detail: Detail) -> Iterator[Block]:
+    """The verdict, and each difference with its cause."""
+    yield Heading(outline.headline(grid), level)
+    for case in outline.cases(grid):
+        yield Heading(outline.title(case), level + 1)
+        yield from outline.answer(case.cell, case.row, detail)
+
+
+def _evidence_title(case: outline.Case) -> str:
+    return f"The evidence for {case.cell.probe} on {case.places[0]}"
 
 
 def _table(grid: Grid, width: int | None) -> Iterator[Block]:
-    yield Heading(outline.headline(grid))
+    yield from _answers(grid, 1, terminal.detail(width))
     yield from outline.tables(grid, width)
     for case in outline.cases(grid):
-        yield Heading(outline.title(case))
-        yield from outline.answer(case.cell, case.row)
         if case.cell.result == "regression" and case.cell.report:
-            yield from run_outline.support(_evidence(case.cell), width or terminal.PIPE_WIDTH, _OUTPUT_LINES)
+            yield Heading(_evidence_title(case))
+            yield from run_outline.support(outline.evidence(case.cell), terminal.detail(width))
     yield from outline.remarks(grid)
     yield from outline.cautions(grid)
 
 
-def _summary(grid: Grid, level: int) -> list[Block]:
-    return [Heading(outline.headline(grid), level), *outline.cautions(grid), *outline.tables(grid, None)]
+def _summary(grid: Grid, level: int, detail: Detail) -> list[Block]:
+    overview = [Heading("Each GPU and probe", level + 1), *outline.tables(grid, None), *outline.cautions(grid)]
+    return [*_answers(grid, level, detail), *overview, *outline.remarks(grid)]
 
 
 def _markdown(grid: Grid) -> Iterator[str]:
-    blocks = _summary(grid, 2)
-    for case in outline.cases(grid):
-        blocks += [Heading(outline.title(case), 3), *outline.answer(case.cell, case.row)]
-        if case.cell.report:
-            blocks.append(Fold("The evidence", tuple(markdown.finding(_evidence(case.cell), level=4))))
-    yield markdown.write([*blocks, *outline.remarks(grid)])
+    folds = (
+        Fold(_evidence_title(case), tuple(markdown.finding(outline.evidence(case.cell), level=4)))
+        for case in outline.cases(grid)
+        if case.cell.report
+    )
+    yield markdown.comment([*_summary(grid, 2, markdown.DETAIL), *folds])
 
 
 def _html(grid: Grid) -> Iterator[str]:
-    cases = outline.cases(grid)
-    answers = [block for it in cases for block in (Heading(outline.title(it)), *outline.answer(it.cell, it.row))]
-    parts = [html.write([*_summary(grid, 1), *answers, *outline.remarks(grid)])]
-    for number, case in enumerate(cases):
-        if not case.cell.report:
-            continue
-        parts.append(html.write([Heading(f"The evidence for {case.cell.probe} on {case.places[0]}")]))
-        parts.append(html.finding(case.cell.report.probes[0], case.cell.report, prefix=f"case-{number}-"))
+    parts = [html.write(_summary(grid, 1, html.DETAIL))]
+    for number, case in enumerate(outline.cases(grid)):
+        if case.cell.report:
+            parts.append(html.write([Heading(_evidence_title(case))]))
+            parts.append(html.finding(outline.evidence(case.cell).finding, case.cell.report, prefix=f"case-{number}-"))
     return html.page(f"{grid.current} to {grid.next}", *parts)
 
 
@@ -128,7 +129,7 @@ def _junit_case(row: GridRow, cell: GridCell, cautions: str, *, idle: bool) -> A
     case = TestCase(plain(cell.probe), plain(f"{row.host}.{row.device}"), round(seconds, 3))
     differs = cell.result in ("regression", "accepted", "fix")
     message = outline.cause(cell) if differs else stopped(cell.reason or "it passes on both images")
-    text = terminal.write(outline.answer(cell, row) if differs else [Paragraph(message)])
+    text = terminal.write(outline.answer(cell, row, terminal.detail(None)) if differs else [Paragraph(message)])
     case.system_out = f"{cell.result}\n{text}{cautions}"
     not_tested = Error if cell.required or idle else Skipped
     if kind := {"regression": Failure, "accepted": Skipped, "not-tested": not_tested}.get(cell.result):

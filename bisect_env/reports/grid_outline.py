@@ -1,13 +1,15 @@
 """What every format for people says of a grid, as blocks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bisect_env.model.grid import Grid, GridCell, GridRow, Result
 from bisect_env.model.plan import IMAGE
 from bisect_env.model.report import Remedy
-from bisect_env.reports import outline, sentences
-from bisect_env.reports.document import Block, Cell, Paragraph, Table, Tone, Verbatim, listed
+from bisect_env.reports import sentences
+from bisect_env.reports.answer import to_paste, unproved, wrong_outputs
+from bisect_env.reports.document import Block, Cell, Detail, Paragraph, Table, Tone, listed
+from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import counted, plain, series, shown, stopped
 
 UNTESTED_BELOW = "The kernel and firmware were not tested: a container runs on its host's, whatever its image holds."
@@ -157,10 +159,24 @@ def title(case: Case) -> str:
     return f"{kind} in {case.cell.probe} on {series(case.places, most=6)}"
 
 
-def answer(cell: GridCell, row: GridRow) -> list[Block]:
-    """The cause, and what to do about it."""
+def evidence(cell: GridCell) -> Evidence:
+    """Of a cell that has a report. What to paste is the cell's to say, which may have proved more than its search."""
+    assert cell.report
+    return Evidence(replace(cell.report.probes[0], unproved_pins=()), cell.report.plan)
+
+
+def _bugs(found: Evidence) -> list[Block]:
+    bugs = sentences.bugs(found)
+    if len(bugs) > 1:
+        return listed("Causes", [" ".join(sentences.with_bug(found, it)) for it in found.finding.causes])
+    return [Paragraph(text) for text in bugs]
+
+
+def answer(cell: GridCell, row: GridRow, detail: Detail) -> list[Block]:
+    """The cause, its error, and what to do about it."""
     said: list[Block] = [Paragraph(cause(cell), "strong")]
     if cell.finding:
+        said += _bugs(evidence(cell))
         if cell.reason and IMAGE not in cell.causes:
             said.append(Paragraph(stopped(cell.reason)))
         changes = [change for each in cell.finding.causes for change in each.changes]
@@ -171,6 +187,10 @@ def answer(cell: GridCell, row: GridRow) -> list[Block]:
         said.append(Paragraph(f"{state} {waiver.until.isoformat()}: {stopped(waiver.reason)}"))
     if cell.remedy:
         said += _remedy(cell.remedy)
+    elif cell.finding and cell.result == "regression":
+        said += unproved(cell.finding.unproved_pins)
+    if cell.finding:
+        said += wrong_outputs(evidence(cell), detail)
     if IMAGE in cell.causes:
         said += listed("It is among these differences, none of which was tried alone", _suspects(cell, row), most=20)
     return said
@@ -181,7 +201,7 @@ def _remedy(remedy: Remedy) -> list[Block]:
     state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
     return [
         Paragraph(f"{state}: the next image with only {held}. {stopped(remedy.evidence)}"),
-        Verbatim("The pin", outline.pasted(remedy), "dockerfile"),
+        *to_paste(remedy.pins),
     ]
 
 

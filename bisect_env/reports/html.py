@@ -9,13 +9,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from bisect_env.model.report import Finding, Judged, Report
-from bisect_env.reports import outline, plots, sentences, strips, vendor
-from bisect_env.reports.document import Block
+from bisect_env.reports import outline, plots, rows, sentences, strips, vendor
+from bisect_env.reports.answer import answer
+from bisect_env.reports.document import Block, Cell, Detail, Table
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import figure, lines, plain, shown
 
-_WIDTH = 120
-_OUTPUT_LINES = 20
+DETAIL = Detail(width=120, output_lines=20, names=None, libraries=True)
 _PAGE = 200  # trials in one fold
 
 
@@ -68,7 +68,9 @@ def write(blocks: Iterable[Block], prefix: str = "") -> Iterator[str]:
 def finding(found: Finding, report: Report, cautions: Iterable[Block] = (), prefix: str = "") -> Iterator[str]:
     """`prefix` keeps the anchors apart where one page holds several runs."""
     evidence = Evidence(found, report.plan)
-    entries = list(_entries(evidence))
+    entries, every = list(_entries(evidence)), list(strips.strips(evidence))
+    # With no cause, each factor's results are the evidence.
+    in_view = evidence.deciding or frozenset(() if evidence.crowded else evidence.free)
     yield from (
         _templates()
         .get_template("finding.html.j2")
@@ -76,13 +78,28 @@ def finding(found: Finding, report: Report, cautions: Iterable[Block] = (), pref
             finding=found,
             prefix=prefix,
             headline=sentences.headline(evidence),
-            answer=[*outline.answer(evidence), *cautions],
+            answer=[*answer(evidence, DETAIL), *cautions],
             effects=plots.effects(evidence),
-            strips=list(strips.strips(evidence)),
-            support=[*outline.support(evidence, _WIDTH, _OUTPUT_LINES), *vendor.details(evidence, 2)],
+            strips=[it for it in every if it.factor in in_view],
+            folded=[it for it in every if it.factor not in in_view],
+            shared=_shared(evidence),
+            others=len({*evidence.free, *evidence.shared} - in_view),
+            support=[*outline.support(evidence, DETAIL), *vendor.details(evidence, 2, DETAIL)],
             pages=[entries[start : start + _PAGE] for start in range(0, len(entries), _PAGE)],
         )
     )
+
+
+def _shared(evidence: Evidence) -> list[Block]:
+    """The differences of two environments that have no strip."""
+    plan = evidence.plan
+    ends = {"yours": plan.baseline} if plan.fix else {"good": plan.baseline, "bad": plan.candidate}
+    cells = tuple(
+        (Cell(name), *(Cell(shown(end[name])) for end in ends.values()), Cell(rows.verdict_of(evidence, name)))
+        for name in evidence.shared
+        if name in evidence.finding.factors
+    )
+    return [Table(("factor", *ends, "verdict"), cells)] if cells else []
 
 
 def _entries(evidence: Evidence) -> Iterator[_Entry]:

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from typing import Any
 
 from bisect_env.model.plan import UNLISTED, Plan
-from bisect_env.model.report import Change, Finding, Judged, Report, Row
+from bisect_env.model.report import Cause, Change, Finding, Judged, Report, Row
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import Witness
 from bisect_env.redact import redact
-from bisect_env.reports import outline, sentences, vendor
+from bisect_env.reports import outline, outputs, sentences, vendor
 from bisect_env.reports.evidence import Evidence
 
 FORMAT = 1
@@ -105,11 +105,13 @@ def finding(found: Finding, plan: Plan) -> Data:
                 {
                     "confidence": cause.confidence,
                     "bug": cause.bug or found.bug,
+                    "output": _output(evidence, cause),
                     "changes": [_change(evidence, change) for change in cause.changes],
                 }
                 for cause in found.causes
             ],
             "remedy": found.remedy and asdict(found.remedy),
+            "unproved_pins": [asdict(pin) for pin in found.unproved_pins],
             "factors": found.factors,
             "remarks": found.remarks,
             "tied": found.tied,
@@ -129,6 +131,11 @@ def finding(found: Finding, plan: Plan) -> Data:
     return entry
 
 
+def _output(evidence: Evidence, cause: Cause) -> Data | None:
+    found = outputs.departure(evidence, evidence.pair(cause.changes[0])[1])
+    return asdict(found) if found else None
+
+
 def _change(evidence: Evidence, change: Change) -> Data:
     project, link = vendor.owner(change, evidence.plan)
     return {
@@ -136,7 +143,7 @@ def _change(evidence: Evidence, change: Change) -> Data:
         "passing": change.passing,
         "failing": change.failing,
         "untestable": change.untestable,
-        "adjacent": sentences.untried(change, evidence.plan) is None and not change.untestable,
+        "adjacent": sentences.adjacent(change, evidence.plan),
         "pair": change.pair,
         "with": change.co_changes,
         "effect": asdict(change.effect) if change.effect else None,

@@ -20,7 +20,7 @@ def case(finding: Finding, report: Report) -> Any:
     found.system_out = text
     if finding.conclusion != "no-difference":
         unanswered = Skipped if _pending(finding, report) else Error
-        bugs = sentences.bugs(finding)
+        bugs = sentences.bugs(evidence)
         if len(bugs) > 1:
             bugs = [said for cause in finding.causes for said in sentences.with_bug(evidence, cause)]
         message = plain(" ".join(filter(None, (sentences.headline(evidence), finding.reason, *bugs))))

@@ -9,12 +9,13 @@ from tabulate import tabulate
 
 from bisect_env.model.report import Report
 from bisect_env.reports import outline, sentences, vendor
-from bisect_env.reports.document import Block, Cell, Fold, Heading, Items, Paragraph, Table, Verbatim
+from bisect_env.reports.answer import answer
+from bisect_env.reports.document import Block, Cell, Detail, Fold, Heading, Items, Paragraph, Table, Verbatim
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import lines, plain
 
-_WIDTH = 130
-_OUTPUT_LINES = 20
+DETAIL = Detail(width=130, output_lines=20, names=20)
+_COMMENT = 65_536  # the most characters that GitHub takes
 # An underscore inside a word, and an ampersand that starts no entity, mean nothing.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)|(?<= )#(?=#* *$)")
 _OPENING = re.compile(r"^(\d{1,9})(?=[.)](?: |$))|^(?=[-+=>#])")
@@ -25,10 +26,10 @@ _MENTION = re.compile(r"((?<!\w)(?:@\w[\w-]*|#\d+)(?:[@#][\w-]+)*)", re.ASCII)
 def finding(evidence: Evidence, cautions: Iterable[Block] = (), level: int = 3) -> list[Block]:
     return [
         Heading(sentences.headline(evidence), level),
-        *outline.answer(evidence),
+        *answer(evidence, DETAIL),
         *cautions,
-        *outline.support(evidence, _WIDTH, _OUTPUT_LINES),
-        *vendor.details(evidence, level + 1),
+        *outline.support(evidence, DETAIL),
+        *vendor.details(evidence, level + 1, DETAIL),
     ]
 
 
@@ -36,11 +37,26 @@ def stream(report: Report) -> Iterator[str]:
     # Each finding carries the cautions, since it may be pasted alone.
     cautions = outline.cautions(report)
     blocks = [block for each in report.probes for block in finding(Evidence(each, report.plan), cautions)]
-    yield write([*(blocks or cautions), *vendor.rerun(report.plan, 3), *outline.setting(report)])
+    yield comment([*(blocks or cautions), *vendor.rerun(report.plan, 3), *outline.setting(report)])
 
 
 def write(blocks: Iterable[Block]) -> str:
     return "\n\n".join(map(_block, blocks)) + "\n"
+
+
+def comment(blocks: Iterable[Block]) -> str:
+    """As `write`, but what does not fit a comment on GitHub is left out: folds first, and the longest first."""
+    written = [(block, _block(block)) for block in blocks]
+    excess = sum(len(text) + 2 for _, text in written) - _COMMENT
+    if excess <= 0:
+        return "\n\n".join(text for _, text in written) + "\n"
+    last = "Parts were left out to fit a comment. The HTML and JSON reports have them.\n"
+    excess += len(last)
+    kept = dict(enumerate(written))
+    for at in sorted(kept, key=lambda at: (not isinstance(written[at][0], Fold), -len(written[at][1]), -at)):
+        if excess > 0:
+            excess -= len(kept.pop(at)[1]) + 2
+    return "".join(f"{text}\n\n" for _, text in kept.values()) + last
 
 
 def _inline(text: str) -> str:

@@ -1,22 +1,20 @@
 """What every format for people says, as blocks: of a finding, and of the run as a whole."""
 
 import re
-from collections.abc import Iterator
 
 from bisect_env.model.launch import HOST
 from bisect_env.model.plan import DEVICE, IMAGE, KERNEL_DRIVER, Plan
-from bisect_env.model.report import Cause, Judged, Remedy, Report
+from bisect_env.model.report import Judged, Report
 from bisect_env.model.trial import Trial
-from bisect_env.reports import rows, sentences
-from bisect_env.reports.document import Block, Paragraph, Verbatim, listed
+from bisect_env.reports import outputs, rows, sentences
+from bisect_env.reports.answer import telling
+from bisect_env.reports.document import Block, Detail, Fold, Paragraph, Verbatim, listed
 from bisect_env.reports.evidence import Evidence
-from bisect_env.reports.text import counted, excerpt, series, shown, stopped
+from bisect_env.reports.text import counted, excerpt, own_output, series, shown, stopped
 
-_TOLD = re.compile(r"^bisect-env (note|fact): .*\n?", re.MULTILINE)  # lines that have a list of their own
-_FOLDERS = re.compile(r"(?<= )[$/]\S*/")  # of a path; the witness has it whole
-_INSTALL = re.compile(r"((?:RUN )?(?:\S*pip install|uv add|poetry add|conda install --yes(?: --prefix \S+)?)) ([^-].*)")
-_MOST_SHARED = 8
-_MOST_OUTPUTS = 4
+_LOADED = re.compile(r"only the (passing|failing) trial loaded ")
+_MOST_SHARED = 4
+_BRIEF = 4  # lines of output, in a format that should fit a screen
 _STATES = {
     "paused": "The run is paused until the host is changed, so this is not its last word. The same command resumes it.",
     "interrupted": "The run was interrupted, so this is not its last word. The same command resumes it.",
@@ -72,89 +70,30 @@ def setting(report: Report) -> list[Block]:
     return [Paragraph(where, "quiet"), *(Paragraph(stopped(note), "quiet") for note in report.plan.notes)]
 
 
-def answer(evidence: Evidence) -> list[Block]:
-    """What completes the first sentence."""
-    finding = evidence.finding
-    said: list[Block] = []
-    if finding.reason:
-        said.append(Paragraph(stopped(finding.reason)))
-    if sentences.told_in_full(evidence) and len(sentences.bugs(finding)) < 2:
-        said += [Paragraph(text) for text in sentences.bugs(finding)]
-        said += [Paragraph(text) for cause in finding.causes for text in _about(evidence, cause)]
-    else:
-        each = [" ".join([*sentences.with_bug(evidence, cause), *_about(evidence, cause)]) for cause in finding.causes]
-        said += listed("Causes", each, most=40)
-    said += [Paragraph(_tie(evidence, group)) for group in finding.tied]
-    said += _remedy(evidence)
-    if finding.next:
-        said.append(Paragraph(f"Next: {stopped(finding.next)}", "strong"))
-    return said
-
-
-def _remedy(evidence: Evidence) -> list[Block]:
-    remedy = evidence.finding.remedy
-    if remedy is None:
-        return []
-    held = series(
-        (f"{it.factor} {'absent' if it.value is None else f'at {shown(it.value)}'}" for it in remedy.pins), most=6
-    )
-    is_bad = any(it.shared for it in evidence.plan.factors) and evidence.finding.candidate != "pass"
-    end = "your stack" if evidence.plan.fix else "the bad environment" if is_bad else "the failing end"
-    state = "Remedy, proved" if remedy.proved else "Remedy, NOT proved"
-    lines = pasted(remedy)
-    language = "dockerfile" if lines.startswith(("RUN ", "ENV ", "COPY ")) else "sh"
-    said: list[Block] = [Paragraph(f"{state}: {end} with only {held}. {stopped(remedy.evidence)}")]
-    return [*said, Verbatim("The pin", lines, language)] if lines else said
-
-
-def pasted(remedy: Remedy) -> str:
-    """Packages that require each other must be installed by one command."""
-    joined: dict[str, list[str]] = {}
-    for line in (line for pin in remedy.pins for line in pin.lines):
-        install = _INSTALL.fullmatch(line)
-        joined.setdefault(install[1] if install else line, []).extend([install[2]] if install else [])
-    return "\n".join(" ".join((start, *more)) for start, more in joined.items())
-
-
-def _tie(evidence: Evidence, group: tuple[str, ...]) -> str:
-    named = [name for name in group if evidence.finding.factors.get(name) == "cause"]
-    others = [name for name in group if name not in named]
-    if named and others:
-        return f"Tied: {series(others)} moved with {series(named)}, and may be what really decides."
-    return f"Tied: {series(group)} could not be moved apart, so no one of them is named."
-
-
-def _about(evidence: Evidence, cause: Cause) -> Iterator[str]:
-    if len(cause.changes) > 1:
-        yield sentences.fixes(cause)
-    for change in cause.changes:
-        if effect := sentences.measured(change):
-            yield effect
-        if untried := sentences.untried(change, evidence.plan):
-            yield untried
-        if gaps := sentences.gaps(evidence, change):
-            yield " ".join([f"The boundary of {change.factor} lies in a gap.", *gaps])
-
-
-def support(evidence: Evidence, width: int, output_lines: int) -> list[Block]:
+def support(evidence: Evidence, detail: Detail) -> list[Block]:
     """The evidence, and its limits."""
-    finding = evidence.finding
-    notes = [note for judged in finding.trials for note in judged.trial.output.notes]
-    never = ", ".join(f"{name} {shown(value)}" for name, value in finding.never_varied)
+    notes = [note for judged in evidence.finding.trials for note in judged.trial.output.notes]
     return [
-        *rows.table(evidence, width),
-        *_proof(evidence),
-        *listed("Other factors", _rowless(evidence), most=30),
-        *_one_sided(evidence),
+        *rows.table(evidence, detail),
+        *_proof(evidence, detail),
+        *_other_factors(evidence, detail),
+        *_never_varied(evidence, detail),
+        *_one_sided(evidence, detail),
         *_untestable(evidence),
         *listed("The probe notes", notes),
         *_facts(evidence),
-        *_failure(evidence, output_lines),
-        *([Paragraph(f"Never varied, so not cleared: {never}")] if never else []),
+        *_failure(evidence, detail.output_lines),
     ]
 
 
-def _proof(evidence: Evidence) -> list[Block]:
+def _never_varied(evidence: Evidence, detail: Detail) -> list[Block]:
+    held = [f"{name} {shown(value)}" for name, value in evidence.finding.never_varied]
+    most = detail.names and 2 * detail.names
+    said = series(held, most=most) if most and len(held) > most + 1 else ", ".join(held)
+    return [Paragraph(f"Never varied, so not cleared: {said}")] if held else []
+
+
+def _proof(evidence: Evidence, detail: Detail) -> list[Block]:
     finding = evidence.finding
     said = []
     if finding.bug and not finding.causes and finding.bug not in (finding.reason or ""):
@@ -165,36 +104,51 @@ def _proof(evidence: Evidence) -> list[Block]:
     said += [
         f"{change.factor} {shown(change.passing)} / {shown(change.failing)}: {moved}."
         for change in evidence.changes
-        if (moved := sentences.co_changes(change)) and rows.marked(evidence, change) is None
+        if (moved := sentences.co_changes(change, detail.names)) and rows.marked(evidence, change) is None
     ]
     return [Paragraph(" ".join(said))] if said else []
 
 
-def _rowless(evidence: Evidence) -> list[str]:
+def _other_factors(evidence: Evidence, detail: Detail) -> list[Block]:
     """The verdicts that neither the table nor the list of what was never varied gives."""
     finding = evidence.finding
     told = {row.changed for row in {row.changed: row for row in finding.rows}.values() if row.outcome != "untestable"}
-    told.update(name for group in finding.tied for name in group)
     by_verdict: dict[str, list[str]] = {}
     for name, verdict in finding.factors.items():
-        if verdict not in ("held", "cause") and name not in told:
+        if verdict not in ("held", "cause") and name not in told and name not in evidence.deciding:
             by_verdict.setdefault(rows.verdict_of(evidence, name), []).append(name)
-    return [_alike(names, verdict, shared=names[0] in evidence.shared) for verdict, names in by_verdict.items()]
+    most = _MOST_SHARED if evidence.crowded else detail.names
+    if evidence.plan.fix:
+        tried = [name for names in by_verdict.values() for name in names]
+        return [Paragraph(f"Also tried, with no fix: {series(tried, most=most)}.")] if tried else []
+    said = [_alike(names, verdict, most) for verdict, names in by_verdict.items()]
+    return [Paragraph(stopped(said[0]))] if len(said) == 1 else listed("Other factors", said, most=30)
 
 
-def _alike(names: list[str], verdict: str, *, shared: bool) -> str:
-    listed_names = series(names, most=_MOST_SHARED if shared else None)
+def _alike(names: list[str], verdict: str, most: int | None) -> str:
+    listed_names = series(names, most=most)
     if len(names) == 1:
         return f"{listed_names} is {verdict.replace('bystander', 'a bystander', 1)}"
     return f"{listed_names} are {verdict.replace('bystander', 'bystanders', 1).replace(': it had', ': they had')}"
 
 
-def _one_sided(evidence: Evidence) -> list[Block]:
+def _one_sided(evidence: Evidence, detail: Detail) -> list[Block]:
     several = len(evidence.changes) > 1
-    entries = [
-        f"{change.factor}: {entry}" if several else entry for change in evidence.changes for entry in change.one_sided
-    ]
-    return listed("Seen in only one trial of the pair", [_FOLDERS.sub("", entry) for entry in entries], most=8)
+    entries: list[str] = []
+    libraries: list[str] = []
+    sides: set[str] = set()
+    for change in evidence.changes:
+        for entry in change.one_sided:
+            loaded = _LOADED.match(entry)
+            sides.update(loaded.groups() if loaded else ())
+            (libraries if loaded else entries).append(f"{change.factor}: {entry}" if several else entry)
+    said = listed("Seen in only one trial of the pair", entries, most=8)
+    if not libraries:
+        return said
+    who = "one trial of the pair" if len(sides) > 1 else f"the {sides.pop()} trial"
+    if detail.libraries:
+        return [Fold(f"Libraries that only {who} loaded", tuple(map(Paragraph, libraries))), *said]
+    return [Paragraph(f"Only {who} loaded some libraries: see the HTML or JSON."), *said]
 
 
 def _untestable(evidence: Evidence) -> list[Block]:
@@ -238,14 +192,11 @@ def _facts(evidence: Evidence) -> list[Block]:
     return listed("Facts that changed from baseline to candidate", entries, most=20)
 
 
-def telling(evidence: Evidence) -> list[Judged]:
-    """The trials whose output explains most: a failing one for each bug, else each end that did not pass."""
-    first: dict[str | None, Judged] = {}
-    for cause in evidence.finding.causes:
-        first.setdefault(cause.bug, evidence.pair(cause.changes[0])[1])
-    if first:
-        return list(first.values())[:_MOST_OUTPUTS]
-    return [end for end in evidence.ends() if end and end.outcome != "pass"]
+def _is_told(evidence: Evidence, judged: Judged) -> bool:
+    """Whether the answer shows what matters of this trial's output, where the screen has no room for more."""
+    if outputs.departure(evidence, judged):
+        return not judged.trial.observation.stderr.strip()
+    return evidence.crowded and bool(evidence.finding.causes and judged.trial.output.error)
 
 
 def _failure(evidence: Evidence, count: int) -> list[Block]:
@@ -253,7 +204,9 @@ def _failure(evidence: Evidence, count: int) -> list[Block]:
     seen = set()
     for judged in telling(evidence):
         trial = judged.trial
-        streams = (_TOLD.sub("", each) for each in (trial.observation.stdout, trial.observation.stderr))
+        if count <= _BRIEF and _is_told(evidence, judged):
+            continue
+        streams = (own_output(each) for each in (trial.observation.stdout, trial.observation.stderr))
         text = "\n".join(excerpt(each, count, trial.output.failure_line) for each in streams if each.strip())
         if text and text not in seen:
             seen.add(text)

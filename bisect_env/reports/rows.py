@@ -1,12 +1,12 @@
 """The single-variable table, laid out for the width that there is."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, zip_longest
 
 from bisect_env.model.report import OTHERS, Change, Row
-from bisect_env.model.stack import Stack
 from bisect_env.reports import sentences
-from bisect_env.reports.document import Block, Cell, Paragraph, Table
+from bisect_env.reports.document import Block, Cell, Detail, Paragraph, Table
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import counted, figure, plain, series, shown
 
@@ -16,19 +16,19 @@ _MOST_ROWS = 60  # beyond this, neighbours with one result share a line
 _NOTE_WIDTH = 20
 
 
-def table(evidence: Evidence, width: int) -> list[Block]:
+def table(evidence: Evidence, detail: Detail) -> list[Block]:
     """A column for each factor while they fit; else each starting stack in words, and a line for each change."""
     rows = evidence.finding.rows
     if not rows:
         return []
     free = list(evidence.free)
-    if evidence.shared:
-        return _narrow(evidence, list(_lines(evidence)))
+    lines = list(_lines(evidence, detail))
+    if evidence.shared or evidence.crowded:
+        return _narrow(evidence, lines)
     held = {it.name for it in evidence.plan.factors if it.kind == "component" and it.declared and not it.follows}
     named = [factor.name for factor in evidence.plan.factors if factor.free or factor.name in held]
-    lines = list(_lines(evidence))
     fixed = _widest(_changed(line[0]).text for line in lines) + _widest(line[2].text for line in lines)
-    room = width - fixed - min(_NOTE_WIDTH, _widest(line[3].text for line in lines))
+    room = detail.width - fixed - min(_NOTE_WIDTH, _widest(line[3].text for line in lines))
     sizes = {
         name: _widest(
             [name, *(_value(row, value, name).text for row, value, _, _ in lines if row.changed in (None, name))]
@@ -63,15 +63,17 @@ def _value(row: Row, value: str, name: str) -> Cell:
     return Cell(value, "strong") if name == row.changed else Cell(SAME, "quiet")
 
 
-def _start(evidence: Evidence, stack: Stack) -> str:
-    said = [f"{name}={shown(stack[name])}" for name in evidence.free]
-    if evidence.shared:
-        plan = evidence.plan
-        ends = {"good": plan.baseline, "bad": plan.candidate}
-        off = {side: [name for name in evidence.shared if stack[name] != end[name]] for side, end in ends.items()}
-        side = min(off, key=lambda it: len(off[it]))
-        changed = series((f"{name}={shown(stack[name])}" for name in off[side]), most=6)
-        rest = "your stack" if plan.fix else f"the {side} environment"
+def _start(evidence: Evidence, lines: Sequence[_Line]) -> str:
+    plan, stack = evidence.plan, lines[0][0].stack
+    causes = evidence.deciding & {line[0].changed for line in lines}
+    named = [name for name in evidence.free if name in causes or not evidence.crowded]
+    said = [f"{name}={shown(stack[name])}" for name in named]
+    if others := [name for name in (*evidence.free, *evidence.shared) if name not in named]:
+        off = [[name for name in others if stack[name] != end[name]] for end in (plan.baseline, plan.candidate)]
+        side = 0 if len(off[0]) <= len(off[1]) else 1
+        changed = series((f"{name}={shown(stack[name])}" for name in off[side]), most=4)
+        ends = ("good environment", "bad environment") if evidence.shared else plan.end_names[1:]
+        rest = "your stack" if plan.fix else f"the {ends[side]}"
         said += [*filter(None, [changed]), f"{'all else as in ' if said or changed else ''}{rest}"]
     return f"Start: {', '.join(said)}"
 
@@ -84,14 +86,33 @@ def _narrow(evidence: Evidence, lines: Sequence[_Line]) -> list[Block]:
         groups[-1].append(line)
     blocks: list[Block] = []
     for group in groups:
-        blocks.append(Paragraph(_start(evidence, group[0][0].stack), "quiet"))
+        blocks.append(Paragraph(_start(evidence, group), "quiet"))
+        group = _folded(evidence, group) if evidence.crowded else group
         cells = tuple((_changed(row), Cell(value, "strong"), result, note) for row, value, result, note in group)
         blocks.append(Table(("changed", "to", "result", ""), cells))
     return blocks
 
 
-def _lines(evidence: Evidence) -> Iterator[_Line]:
-    noted = list(_noted(evidence))
+def _folded(evidence: Evidence, lines: Sequence[_Line]) -> list[_Line]:
+    """The factors that have no part in the answer share a line for each result and note."""
+    kept = []
+    alike: dict[tuple[str, str], list[_Line]] = {}
+    for line in lines:
+        row, _, _, note = line
+        if row.changed in (None, OTHERS) or row.changed in evidence.deciding:
+            kept.append(line)
+        else:
+            alike.setdefault((row.outcome, note.text if row.outcome != "untestable" else ""), []).append(line)
+    for (_, words), same in alike.items():
+        run = [line[0] for line in same]
+        count = len({row.changed for row in run})
+        shared = (replace(run[0], changed=f"({count} others)"), "each alone", _result(evidence, run), Cell(words))
+        kept += [shared] if count > 1 else same
+    return kept
+
+
+def _lines(evidence: Evidence, detail: Detail) -> Iterator[_Line]:
+    noted = list(_noted(evidence, detail))
     crowded = len(noted) > _MOST_ROWS
 
     def key(entry: tuple[int, tuple[Row, str]]) -> object:
@@ -118,10 +139,12 @@ def _result(evidence: Evidence, run: Sequence[Row]) -> Cell:
     if row.metric is not None and len(run) == 1:
         text += f" ({figure(row.metric)})"
     typical = next((number for number in row.trials if evidence.by_id[number].outcome == row.outcome), None)
-    return Cell(text, row.outcome, trial=typical)
+    # Red beside a factor that has no part in the answer would point at the wrong place.
+    aside = bool(evidence.deciding and row.changed) and row.changed not in evidence.deciding and row.outcome == "fail"
+    return Cell(text, "plain" if aside else row.outcome, trial=typical)
 
 
-def _noted(evidence: Evidence) -> Iterator[tuple[Row, str]]:
+def _noted(evidence: Evidence, detail: Detail) -> Iterator[tuple[Row, str]]:
     """Each row with what to say of it. A factor's verdict stands on the last of its rows that follow each other."""
     finding = evidence.finding
     causes = {marked(evidence, change): change for change in evidence.changes}
@@ -129,7 +152,7 @@ def _noted(evidence: Evidence) -> Iterator[tuple[Row, str]]:
         verdict = finding.factors.get(row.changed or "", "cause")
         said = obstacle(evidence, row)
         if cause := causes.get(number):
-            moved = sentences.co_changes(cause)
+            moved = sentences.co_changes(cause, detail.names)
             said = f"cause ({moved})" if moved else "cause"
         elif row.outcome != "untestable" and verdict != "cause" and not (after and after.changed == row.changed):
             said = verdict_of(evidence, row.changed or "")

@@ -5,9 +5,10 @@ from itertools import pairwise
 from bisect_env.model.plan import UNLISTED, Plan
 from bisect_env.model.report import Cause, Change, Effect, Finding
 from bisect_env.reports.evidence import Evidence, ranks
-from bisect_env.reports.text import series, shown, stopped
+from bisect_env.reports.text import own_output, series, shown, stopped
 
 _MOST_BOUNDARIES = 6
+_LONGEST_QUOTE = 200
 
 
 def sentence(finding: Finding, plan: Plan) -> str:
@@ -49,6 +50,16 @@ def direction(change: Change, plan: Plan) -> int:
     return 1 if rank[change.failing] > rank[change.passing] else -1
 
 
+def adjacent(change: Change, plan: Plan) -> bool:
+    """Whether nothing lies between the two values: no other value, and no release."""
+    return not change.untestable and untried(change, plan) is None
+
+
+def exact_direction(change: Change, plan: Plan) -> int:
+    """The direction, but 0 unless the two are adjacent: else the result may flip anywhere between them."""
+    return direction(change, plan) if adjacent(change, plan) else 0
+
+
 def _boundary(change: Change, step: int) -> str:
     passing, failing = shown(change.passing), shown(change.failing)
     if step > 0:
@@ -61,7 +72,7 @@ def _boundary(change: Change, step: int) -> str:
 def _step(evidence: Evidence, change: Change) -> int:
     """The direction, where "up to" and "from" are true: they are not of a factor that flips more than once."""
     alone = all(other == change for other in evidence.changes if other.factor == change.factor)
-    return direction(change, evidence.plan) if alone else 0
+    return exact_direction(change, evidence.plan) if alone else 0
 
 
 def _history(evidence: Evidence) -> str:
@@ -69,12 +80,12 @@ def _history(evidence: Evidence) -> str:
     changes = list(evidence.changes)
     factor = evidence.plan.factor(changes[0].factor)
     if len(changes) == 1:
-        return _boundary(changes[0], direction(changes[0], evidence.plan))
+        return _boundary(changes[0], exact_direction(changes[0], evidence.plan))
     if len(changes) > _MOST_BOUNDARIES:
         return f"the result flips at {len(changes)} boundaries"
     rank = ranks(factor)
     changes.sort(key=lambda change: rank.get(change.passing, 0) + rank.get(change.failing, 0))
-    steps = [direction(change, evidence.plan) for change in changes]
+    steps = [exact_direction(change, evidence.plan) for change in changes]
     stacks = [evidence.pair(change)[1].trial.stack for change in changes]
     one_line = all(set(evidence.moved(stacks[0], stack)) <= {factor.name} for stack in stacks)
     if not (one_line and all(a * b == -1 for a, b in pairwise(steps))):
@@ -109,14 +120,28 @@ def bug(words: str) -> str:
     return f"The bug: {stopped(words)}"
 
 
-def bugs(finding: Finding) -> list[str]:
+def error(evidence: Evidence, cause: Cause) -> str | None:
+    """The bug that a cause decides. An exit code alone tells nothing, so it gets the probe's last words."""
+    words = cause.bug or evidence.finding.bug
+    seen = evidence.pair(cause.changes[0])[1].trial.observation
+    if not words or words != f"exit {seen.exit_code}":
+        return words
+    last = (own_output(seen.stderr).strip() or own_output(seen.stdout).strip()).rpartition("\n")[2].strip()
+    cut = last if len(last) <= _LONGEST_QUOTE else f"{last[:_LONGEST_QUOTE]} [...]"
+    return f'{words}. Its last line: "{cut}"' if last else words
+
+
+def bugs(evidence: Evidence) -> list[str]:
     """A sentence for each different bug that the causes decide."""
-    return [bug(words) for words in dict.fromkeys(cause.bug or finding.bug for cause in finding.causes) if words]
+    first: dict[str | None, Cause] = {}
+    for cause in evidence.finding.causes:
+        first.setdefault(cause.bug or evidence.finding.bug, cause)
+    return [bug(words) for cause in first.values() if (words := error(evidence, cause))]
 
 
 def with_bug(evidence: Evidence, cause: Cause) -> list[str]:
     """One of several causes, and the bug that it decides."""
-    words = cause.bug or evidence.finding.bug
+    words = error(evidence, cause)
     return [described(evidence, cause), *([bug(words)] if words else [])]
 
 
@@ -144,18 +169,21 @@ def confidence(cause: Cause) -> str:
     return f"{min(int(cause.confidence * 1000 + 1e-6), 999) / 1000:g}"
 
 
-def co_changes(change: Change) -> str:
-    """What moved with the change."""
+def co_changes(change: Change, most: int | None = None) -> str:
+    """What moved with the change. Beyond `most`, the rest is counted."""
+    details = list(change.details)
+    if most is not None and len(details) > most + 1:
+        details[most:] = [f"and {len(details) - most} more"]
     told = {detail.partition(" ")[0] for detail in change.details}
     untold = [name for name in change.co_changes if name.partition(" ")[0] not in told]
     if not change.co_changes:
-        return "; ".join(change.details)
-    return "with " + "; ".join([*([series(untold)] if untold else []), *change.details])
+        return "; ".join(details)
+    return "with " + "; ".join([*([series(untold, most=most)] if untold else []), *details])
 
 
 def untried(change: Change, plan: Plan) -> str | None:
     factor = plan.factor(change.factor)
-    if not factor.coarse or None in (change.passing, change.failing):
+    if None in (change.passing, change.failing) or not factor.skips(change.passing, change.failing):
         return None
     return f"Releases of {factor.name} between {shown(change.passing)} and {shown(change.failing)} were not tried."
 

@@ -36,6 +36,7 @@ class Strip:
 def strips(evidence: Evidence) -> Iterator[Strip]:
     """One for each factor that can move; a cause gets one for each stack in which it was shown."""
     free = evidence.free
+    told = [name for name in free if name in evidence.deciding or not evidence.crowded]
     for name in free:
         changes = [change for change in evidence.changes if change.factor == name]
         stacks = [evidence.pair(change)[1].trial.stack for change in changes] or [_fullest(evidence, name)]
@@ -46,7 +47,7 @@ def strips(evidence: Evidence) -> Iterator[Strip]:
             yield Strip(
                 name,
                 rows.verdict_of(evidence, name) if name in evidence.finding.factors else "unknown",
-                ", ".join(f"{other}={shown(through[other])}" for other in free if other != name),
+                ", ".join(f"{other}={shown(through[other])}" for other in told if other != name),
                 _shortened(tiles) if len(tiles) > _MOST_VALUES else tuple(tiles),
             )
 

@@ -9,12 +9,12 @@ from rich.style import Style
 
 from bisect_env.model.report import Report
 from bisect_env.reports import outline, sentences
-from bisect_env.reports.document import Block, Cell, Fold, Heading, Items, Paragraph, Table, Tone, Verbatim
+from bisect_env.reports.answer import answer
+from bisect_env.reports.document import Block, Cell, Detail, Fold, Heading, Items, Paragraph, Table, Tone, Verbatim
 from bisect_env.reports.evidence import Evidence
 from bisect_env.reports.text import lines, plain
 
-PIPE_WIDTH = 120  # of a table, where no width is known
-_OUTPUT_LINES = 4
+_PIPE_WIDTH = 120  # of a table, where no width is known
 _NARROWEST_NOTE = 18
 _GAP = "  "
 _STYLES: dict[Tone, str] = {
@@ -28,11 +28,15 @@ _STYLES: dict[Tone, str] = {
 }
 
 
+def detail(width: int | None) -> Detail:
+    return Detail(width or _PIPE_WIDTH, output_lines=4, names=6)
+
+
 def finding(evidence: Evidence, width: int | None) -> list[Block]:
     return [
         Heading(sentences.headline(evidence)),
-        *outline.answer(evidence),
-        *outline.support(evidence, width or PIPE_WIDTH, _OUTPUT_LINES),
+        *answer(evidence, detail(width)),
+        *outline.support(evidence, detail(width)),
     ]
 
 
@@ -52,8 +56,10 @@ def write(blocks: Iterable[Block], width: int | None = None, colour: bool = Fals
 
 
 def _joined(before: Block, block: Block | None) -> bool:
+    if isinstance(before, Paragraph) and isinstance(block, Verbatim | Table):
+        return not block.title if isinstance(block, Verbatim) else before.tone == "quiet"  # it leads up to the block
     if not isinstance(block, Paragraph):
-        return False
+        return isinstance(before, Heading) and isinstance(block, Items)
     small_print = ("quiet", "warning")
     if isinstance(before, Paragraph):
         return (before.tone in small_print) == (block.tone in small_print)
@@ -81,9 +87,10 @@ def _block(block: Block | None, width: int | None, colour: bool) -> list[str]:
             return [_paint(line, tone, colour) for line in _wrap(plain(text), width)]
         case Items(title, items):
             return [f"{plain(title)}:", *(line for item in items for line in _wrap(plain(item), width, "- ", "  "))]
-        case Verbatim(title, text, "dockerfile"):
+        case Verbatim(title, text, "dockerfile" | "sh"):
             # These lines are there to be pasted, which a bar or a break would spoil.
-            return [f"{plain(title)}:", *(f"    {line}" for line in lines(text).split("\n"))]
+            pasted = (_paint(f"    {line}", "strong", colour) for line in lines(text).split("\n"))
+            return [*([f"{plain(title)}:"] if title else []), *pasted]
         case Verbatim(title, text):
             # The bar keeps a probe from writing what looks like a line of the report.
             quoted = (

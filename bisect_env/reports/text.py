@@ -9,6 +9,7 @@ from bisect_env.redact import redact
 _UNSEEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_TOLD = re.compile(r"^bisect-env (note|fact): .*\n?", re.MULTILINE)
 _LONGEST_LINE = 400
 
 
@@ -24,6 +25,11 @@ def lines(text: str) -> str:
 def plain(text: str) -> str:
     """As `lines`, on one line."""
     return lines(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def own_output(text: str) -> str:
+    """A probe's output without credentials, and without its notes and facts, which have lists of their own."""
+    return _TOLD.sub("", redact(text))
 
 
 def excerpt(text: str, count: int, around: str | None = None) -> str:

@@ -12,9 +12,9 @@ from bisect_env.model.report import Change
 from bisect_env.model.source import GithubSource, GitSource
 from bisect_env.model.trial import Trial
 from bisect_env.reports import sentences
-from bisect_env.reports.document import Block, Cell, Fold, Heading, Table, Verbatim
+from bisect_env.reports.answer import telling
+from bisect_env.reports.document import Block, Cell, Detail, Fold, Heading, Table, Verbatim
 from bisect_env.reports.evidence import Evidence
-from bisect_env.reports.outline import telling
 from bisect_env.reports.text import shown
 
 _GITHUB = "https://github.com/"
@@ -23,6 +23,7 @@ _BUILD = "the probe's build"
 _MOST_CHANGES = 8
 _MOST_FACTORS = 40
 _MOST_HASHES = 16
+_FEW_HASHES = 4
 _LONGEST_MATRIX = 16_000  # an issue holds 65,536 characters
 
 
@@ -51,14 +52,14 @@ def owner(change: Change, plan: Plan) -> tuple[str | None, str | None]:
     return project, f"{_GITHUB}{project}/compare/{'...'.join(tags)}"
 
 
-def details(evidence: Evidence, level: int) -> list[Block]:
+def details(evidence: Evidence, level: int, detail: Detail) -> list[Block]:
     """For each change its versions, project and hashes; then the stack that failed."""
     blocks: list[Block] = []
     for change in evidence.changes[:_MOST_CHANGES]:
         blocks += [
             Heading(f"{change.factor}: {shown(change.passing)} passes, {shown(change.failing)} fails", level),
             _versions(evidence, change),
-            *_hashes(evidence, change),
+            *_hashes(evidence, change, detail),
         ]
     for judged in telling(evidence)[:1] or [end for end in evidence.ends() if end][-1:]:
         title = f"The whole stack of trial {judged.trial.id} ({judged.outcome})"
@@ -71,7 +72,7 @@ def _fields(header: tuple[str, str], entries: dict[str, str]) -> Table:
 
 
 def _versions(evidence: Evidence, change: Change) -> Table:
-    step = sentences.direction(change, evidence.plan)
+    step = sentences.exact_direction(change, evidence.plan)
     labels = (("Working", "Failing"), ("Last working", "First failing"), ("First working", "Last failing"))[step]
     found = [
         (Cell(label), Cell(f"{_real(judged.trial, change.factor)} (trial {judged.trial.id})", trial=judged.trial.id))
@@ -119,12 +120,14 @@ def _is_unused_package(trial: Trial, factor: str) -> bool:
     )
 
 
-def _hashes(evidence: Evidence, change: Change) -> list[Block]:
+def _hashes(evidence: Evidence, change: Change, detail: Detail) -> list[Block]:
     """What the two trials did not have in common, the changed factor's own files first."""
-    sides = []
+    most = _MOST_HASHES if detail.libraries else _FEW_HASHES
+    sides, foreign = [], set()
     for judged in evidence.pair(change):
         witness = judged.trial.witness
         own_first = sorted(witness.libraries, key=lambda library: library.owner != change.factor)
+        foreign |= {it.path for it in own_first if it.owner != change.factor and not detail.libraries}
         sides.append(
             {
                 **{f"layer of {name}": layer.digest for name, layer in witness.layers.items()},
@@ -139,13 +142,14 @@ def _hashes(evidence: Evidence, change: Change) -> list[Block]:
             (passing, failing, Cell("passes", "pass")),
             (failing, passing, Cell("fails", "fail")),
         )
-        for name in [name for name in side if side[name] != other.get(name)][:_MOST_HASHES]
+        for name in [name for name in side if side[name] != other.get(name) and name not in foreign][:most]
     ]
     found.sort(key=lambda row: row[0].text)
     same = sum(passing[name] == failing.get(name) for name in passing)
     if _BUILD in passing and passing[_BUILD] == failing.get(_BUILD):
         found.append((Cell(_BUILD), Cell("both"), Cell(passing[_BUILD], code=True)))
-    title = f"Hashes that differ in the pair ({same} others are equal)"
+    which = "Hashes" if detail.libraries else "Some hashes"
+    title = f"{which} that differ in the pair ({same} others are equal)"
     return [Fold(title, (Table(("file", "trial", "sha256"), tuple(found)),))] if found else []
 
 

@@ -9,7 +9,7 @@ from bisect_env.model.launch import HOST, Observation
 from bisect_env.model.output import OutputMatches
 from bisect_env.model.plan import Factor, Image, Plan, Value
 from bisect_env.model.probe import Probe
-from bisect_env.model.report import Cause, Change, Effect, Finding, Judged, Report, Row
+from bisect_env.model.report import OTHERS, Cause, Change, Effect, Finding, Judged, Report, Row
 from bisect_env.model.stack import Stack
 from bisect_env.model.trial import LayerWitness, Library, Trial, Witness
 
@@ -203,6 +203,27 @@ def wide():
     return story.report(
         [story.change("component-number-0", rows[0], failing, co_changes=("igc", "gmmlib"), details=details)]
     )
+
+
+def crowd(shared=False, count=200):
+    """Two causes among many factors: those of a matrix, each with a row, or the differences of two environments."""
+    names = [f"pip.package-number-{n}" for n in range(count)]
+    story, causes = Story({name: ["1.10.0", "1.11.0"] for name in names}), []
+    story.plan = replace(story.plan, factors=tuple(replace(it, shared=shared and it.free) for it in story.plan.factors))
+    story.witness = lambda stack: Witness("1f2e")
+    for name, error in ((names[77], "KeyError: alpha"), (names[150], "ValueError: beta")):
+        said = {"stderr": f"Traceback (most recent call last):\n{error}\n", "output": OutputMatches(error=error)}
+        failing = story.row(None, {name: "1.11.0"}, "fail", 3, **said)
+        passing = story.row(name, {}, "pass", 3)
+        causes.append(Cause(0.99, (story.change(name, passing, failing),), f"exit 1: {error}"))
+        others = {it: "1.11.0" for it in names if it not in (names[77], names[150]) and not causes[1:]}
+        if shared and others:
+            story.row(OTHERS, others | {name: "1.11.0"}, "fail", **said)
+        for other in () if shared else others:
+            story.row(other, {name: "1.11.0", other: "1.11.0"}, "fail", **said)
+    verdicts = {it: "bystander" for it in names if shared and it not in (names[77], names[150])}
+    report = story.report(*(cause.changes for cause in causes), factors=verdicts, never_varied=(("glibc", "2.39"),))
+    return replace(report, probes=(replace(report.probes[0], causes=tuple(causes)),))
 
 
 def tainted(text):

@@ -47,6 +47,13 @@ def test_every_format_gives_the_cause_the_pin_and_what_was_not_tested(format):
     assert "needs kernels to execute" in text
 
 
+@pytest.mark.parametrize("format", ["table", "markdown", "html"])
+def test_the_cause_its_error_and_the_pin_come_before_the_grid(format):
+    text = words(GRID, format)
+    places = [text.index(said) for said in ("The cause is libsycl", "no matrix hardware", "RUN pip", "virtual:b60")]
+    assert places == sorted(places)
+
+
 def test_the_json_has_one_cell_for_each_gpu_and_probe():
     data = json.loads(render(GRID, "json"))
     assert (data["format"], data["verdict"], len(data["cells"])) == (1, "regression", 6)
@@ -87,7 +94,7 @@ def test_like_hosts_with_one_result_share_a_line_and_a_cause_is_told_once():
     rows = tuple(row(f"node{n}", "virtual:b70", True, kind="b70") for n in range(50))
     text = render(replace(GRID, rows=rows), "table")
     assert "node0, node1, node2 and 47 more" in text
-    assert text.count("REGRESSION") == text.count("The pin") == 1
+    assert text.count("REGRESSION") == text.count("RUN pip install") == 1
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -62,14 +62,24 @@ def test_the_finding_comes_first_then_a_strip_with_every_value(show):
     find = show(samples.b70())
     assert find("h1")[0].text == "matrix-aspect: libsycl decides it. Fails up to 2025.3.3, passes from 2026.0.0."
     assert find(".answer .warning")[0].text.startswith("virtual:b70 is a virtual GPU")
-    tiles = dict(tile.text.split("\n") for tile in find(".strip li"))
-    assert list(tiles) == [*samples.SYCL, "2.32.7", "2.34.4"]
+    tiles = dict(tile.text.split("\n") for tile in find(".strip li") if tile.is_displayed())
+    assert list(tiles) == samples.SYCL
     assert [tiles[value] for value in samples.SYCL[-4:]] == [
         "fail 2/2",
         "pass 3/3",
         "not tried",
         "pass in other stacks",
     ]
+
+
+@pytest.mark.parametrize("report", [samples.b70(), samples.crowd(count=160)], ids=["few", "many"])
+def test_other_factors_fold_away_and_are_never_red(show, report):
+    find = show(report)
+    red, other = find(".strip li.fail")[0].value_of_css_property("color"), find(".aside li.fail")[0]
+    assert not other.is_displayed()
+    assert other.value_of_css_property("color") != red
+    causes = {change.factor for cause in report.probes[0].causes for change in cause.changes}
+    assert {cell.text for cell in find("tr:has(td.fail) td:first-child") if cell.text} <= {"(start)", *causes}
 
 
 def test_a_tile_opens_its_trial_with_the_output_and_the_witness(show):

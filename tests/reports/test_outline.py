@@ -67,11 +67,23 @@ def test_the_image_the_vm_and_what_was_chosen_for_the_user_are_named(format):
 
 def test_what_only_followed_a_cause_is_not_said_to_hide_it():
     story = samples.Story({"neo": ["1", "2"], "igc": ["1", "2"]})
-    seen = ("only the failing trial loaded $BISECT_ENV_IGC_ROOT/lib/libigc.so.2, /usr/lib/libz.so.1 (igc)",)
-    change = story.change("neo", story.trial({}, "pass"), story.trial("candidate", "fail"), one_sided=seen)
+    change = story.change("neo", story.trial({}, "pass"), story.trial("candidate", "fail"))
     text = render(story.report([change], tied=(("neo", "igc"),), factors={"igc": "tied"}), "table")
     assert "Tied: igc moved with neo, and may be what really decides." in text
-    assert "only the failing trial loaded libigc.so.2, libz.so.1 (igc)" in text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_libraries_are_listed_only_in_html_and_json(format):
+    story = samples.Story({"neo": ["1", "2"]})
+    seen = (
+        "only the failing trial loaded /lib/libigc.so.2, /lib/libz.so.1 (igc)",
+        "only the failing trial had gpu b70",
+    )
+    change = story.change("neo", story.trial({}, "pass"), story.trial("candidate", "fail"), one_sided=seen)
+    text = render(story.report([change]), format)
+    assert ("libigc.so.2" in text) == (format in ("html", "json"))
+    assert "the failing trial loaded" in text
+    assert "had gpu b70" in text
 
 
 def test_co_changes_are_shown_of_a_pair_that_has_no_row():

@@ -1,6 +1,10 @@
+import json
+from dataclasses import replace
+
 import pytest
 
 from bisect_env.reports import render, sentence
+from tests import project
 from tests.reports import samples
 
 
@@ -29,6 +33,36 @@ def test_one_cause_is_named_with_its_two_adjacent_versions():
 )
 def test_an_order_is_claimed_only_of_versions_that_stand_in_one(values, failing, passing, said):
     assert first(samples.flip(values, failing, passing)) == f"probe: app decides it. {said}"
+
+
+def test_values_with_an_untestable_one_between_are_no_boundary():
+    assert first(samples.gap()).endswith("Fails with 2026.1.2, passes with 2025.3.3.")
+    assert "Last working" not in render(samples.gap(), "markdown")
+
+
+def test_a_source_with_only_some_releases_gives_no_boundary():
+    report = samples.flip(["25.0", "25.1"], "25.1", "25.0")
+    app, *rest = report.plan.factors
+    report = replace(report, plan=replace(report.plan, factors=(replace(app, coarse=True), *rest)))
+    assert first(report).endswith("Fails with 25.1, passes with 25.0.")
+
+
+@pytest.mark.parametrize(
+    ("last_good", "said", "adjacent"),
+    [("1.0", "Passes up to 1.0, fails from 1.1.", True), ("1.1", "Fails with 1.9, passes with 1.1.", False)],
+)
+def test_listed_versions_are_adjacent_only_if_their_source_has_none_between(
+    program, tmp_path, last_good, said, adjacent
+):
+    for version in ("1.0", "1.1", "1.5", "1.9"):
+        (tmp_path / "app" / version).mkdir(parents=True)
+        (tmp_path / "app" / version / "state").write_text(f"{version} {'good' if version <= last_good else 'bad'}")
+    factor = "app: {source: {path: 'app/{version}'}, values: ['1.0', '1.1', '1.9']}"
+    project.write(tmp_path, factor, run="grep -q good $BISECT_ENV_APP_ROOT/state")
+    program("run", "m.yaml", "--out", "out")
+    (found,) = json.loads(program("report", "out", "--format", "json").stdout)["probes"]
+    assert found["summary"] == f"p: app decides it. {said}"
+    assert found["causes"][0]["changes"][0]["adjacent"] == adjacent
 
 
 def test_a_variable_has_no_order_even_when_its_values_are_numbers():
