@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-all lint
+.PHONY: demo picture test test-all lint
 
 demo: .venv/installed
 	$(BIN)/bisect-env run matrices/b70-joint-matrix.yaml
+
+picture: .venv/installed
+	$(BIN)/python docs/picture.py
 
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
