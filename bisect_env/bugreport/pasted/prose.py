@@ -109,30 +109,21 @@ def _following(clause: _Clause, later: Sequence[_Clause]) -> Side | None:
         return None
     if clause.rivals(judged) and not clause.listed and judged.verdict == "good":
         return None
-    leads = clause.listed or clause.contrasts or _OPENING.match(clause.text) or verdicts.CHANGE.search(clause.text)
+    leads = clause.listed or _OPENING.match(clause.text) or verdicts.CHANGE.search(clause.text)
     return judged.verdict if leads or (_GOES_ON.match(judged.joint + judged.text) and not judged.found) else None
 
 
 def _borrowed(clauses: Sequence[_Clause], at: int) -> Side | None:
     """The side of a clause that has no verdict of its own."""
     clause, after = clauses[at], _following(clauses[at], clauses[at + 1 :])
-    since = max((i for i in range(at) if clauses[i].verdict), default=None)
-    if verdicts.shared(clause.text) and not verdicts.CHANGE.search(clause.text):
+    before = next((it.verdict for it in clauses[:at][::-1] if it.verdict), None)
+    if verdicts.shared(clause.text):
         return "both"
-    if since is None:
-        return after or ("good" if verdicts.DOWN.search(clause.text) else None)
-    return _after_a_verdict(clauses[since], clause, after, any(it.contrasts for it in clauses[since + 1 : at + 1]))
-
-
-def _after_a_verdict(judged: _Clause, clause: _Clause, after: Side | None, turned: bool) -> Side | None:
-    if clause.listed and not turned and not (after and _OPENING.match(clause.text)):
-        return judged.verdict if not after or judged.text.lstrip()[:1].isalpha() else after
-    if after or verdicts.DOWN.search(clause.text):
+    if before and clause.listed and not clause.contrasts and not (after and _OPENING.match(clause.text)):
+        return before
+    if verdicts.DOWN.search(clause.text):
         return after or "good"
-    # A report is about a failure, so what is set against a version that works is the failing one.
-    if judged.verdict == "good" and turned and (clause.rivals(judged) or verdicts.CHANGE.search(clause.text)):
-        return "bad"
-    return None if judged.verdict == "bad" else "untried"
+    return after or ("untried" if before == "untried" else None)
 
 
 def _changes(sentence: str, found: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
@@ -140,7 +131,7 @@ def _changes(sentence: str, found: Sequence[Mention]) -> Iterator[tuple[Mention,
     moved = verdicts.CHANGE.search(sentence) or re.search(r"(?i)regress|dropp?|slow|broke\b", sentence)
     for first, second in pairwise(sorted(found, key=lambda mention: mention.key)):
         gap, lead = sentence[first.end : second.start], sentence[: first.start][-40:].lower()
-        if first.key != second.key or first.value == second.value or verdicts.verdict(gap):
+        if first.key != second.key or first.value == second.value:
             continue
         gap = mentions.blanked(gap, [name[1:] for name in mentions.names(gap)]).lower()
         word = re.sub(r"\([^()]*\)|\b(?:the|version|back|up|down)\b|\(", "", gap).strip()
@@ -190,12 +181,11 @@ def _sentence(sentence: str, found: Sequence[Mention], sequel: str) -> dict[Ment
     for old, new in _changes(sentence, found):
         outcome = _outcome(sentence, clauses, sequel)
         sides |= {new: outcome, old: outcome if verdicts.unchanged(sentence) else OPPOSITE.get(outcome, "untried")}
-    changed = bool(sides)
     for clause, side in zip(clauses, _of_clauses(sentence, clauses, sequel), strict=True):
         start = clause.start
         for mention in clause.found:
             turns = side in OPPOSITE and _TURNS.search(sentence[start : mention.start][-80:])
-            sides.setdefault(mention, None if changed and side in OPPOSITE else OPPOSITE[side] if turns else side)
+            sides.setdefault(mention, OPPOSITE[side] if turns else side)
             start = mention.end
     return sides
 
