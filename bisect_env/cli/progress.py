@@ -157,4 +157,5 @@ def _ending(event: Tried) -> str:
     if seen.signal:
         return signal.strsignal(seen.signal) or f"signal {seen.signal}"
     metric = None if trial.output.metric is None else f"metric {trial.output.metric:g}"
-    return ", ".join(filter(None, (f"exit {seen.exit_code}", trial.output.wrong_output, metric)))
+    wrong = trial.output.wrong_output or ("other output" if event.other_output else None)
+    return ", ".join(filter(None, (f"exit {seen.exit_code}", wrong, metric)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bisect_env.judge.outcome import difference
 from bisect_env.model.events import Tried
 from bisect_env.model.plan import Plan
 from bisect_env.model.probe import Probe
@@ -27,7 +28,14 @@ class Steps:
         before = own[-2].stack if len(own) > 1 else plan.baseline
         moved = (name for name in before.differences(stack) if plan.factor(name).follows is None)
         changed = tuple((name, before[name], stack[name]) for name in moved)
-        return Tried(own[-1], changed, _end(plan, stack), self._remaining(plan, own))
+        return Tried(own[-1], changed, _end(plan, stack), self._remaining(plan, own), self._departs(plan, own))
+
+    def _departs(self, plan: Plan, own: Sequence[Trial]) -> bool:
+        actual, same = own[-1].output.stdout, self._probe.same_output
+        if same is None or actual is None:
+            return False
+        printed = (trial.output.stdout for trial in own if trial.stack == plan.baseline)
+        return difference(next((it for it in printed if it is not None), actual), actual, same.tolerance) is not None
 
     def _remaining(self, plan: Plan, own: Sequence[Trial]) -> int | None:
         if plan is not self._plan:

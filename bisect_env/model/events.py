@@ -34,6 +34,7 @@ class Tried:
     changed: tuple[tuple[str, str | None, str | None], ...]  # since the probe's last trial: factor, old and new value
     end: str = ""  # what the stack is called, if it is one of the two ends
     remaining: int | None = None  # about how many trials the run still needs
+    other_output: bool = False  # under same_output, it printed something else than the baseline
 
 
 @dataclass(frozen=True)

@@ -185,7 +185,8 @@ def untried(change: Change, plan: Plan) -> str | None:
     factor = plan.factor(change.factor)
     if None in (change.passing, change.failing) or not factor.skips(change.passing, change.failing):
         return None
-    return f"Releases of {factor.name} between {shown(change.passing)} and {shown(change.failing)} were not tried."
+    first, last = sorted((change.passing, change.failing), key=factor.position)
+    return f"Releases of {factor.name} between {shown(first)} and {shown(last)} were not tried."
 
 
 def gaps(evidence: Evidence, change: Change) -> list[str]:

@@ -80,3 +80,10 @@ def test_each_trial_tells_what_changed_and_about_how_many_remain(program, tmp_pa
     assert all(abs(int(left) - (len(lines) - done)) <= 3 for done, (_, left) in enumerate(lines, 1))
     (tmp_path / "attempt").write_text(said)
     assert holds_our_output(tmp_path / "attempt")
+
+
+def test_a_wrong_output_is_told_from_a_pass_though_both_exit_with_0(program, tmp_path):
+    project.write(tmp_path, "env.A: [1, 2]", run="echo $A", same_output=True)
+    done = program("run", "m.yaml")
+    assert re.findall(r"^  [12] p .*: (exit .*) \(", done.stderr, re.MULTILINE) == ["exit 0", "exit 0, other output"]
+    assert "expected, line 1: 1\n|   actual, line 1: 2" in done.stdout
