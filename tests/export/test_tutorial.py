@@ -9,13 +9,16 @@ from pathlib import Path
 import pytest
 
 from tests.machine import ROOT
+from tests.manual import write_files
 
-TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text()
+PAGE = ROOT / "docs" / "tutorial.md"
+TUTORIAL = PAGE.read_text()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("offline", [False, True], ids=["fetched", "offline"])
 def test_a_pasted_report_becomes_dockerfiles_of_which_one_fails(program, receiver, image, tmp_path, offline):
+    write_files(PAGE, tmp_path)
     (exporting,) = re.findall(r"^bisect-env export .*", TUTORIAL, re.MULTILINE)
     # No registry need be within reach, so the tests' own image takes the public one's place.
     commands = [
