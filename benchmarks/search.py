@@ -161,7 +161,7 @@ def picire(runs, factors, joint):
 
 
 def steady(runs):
-    for factors, *limits in ((4, 14.1, 17.0), (8, 15.1, 22.1), (16, 16.1, 31.0)):
+    for factors, *limits in ((4, 13.0, 17.0), (8, 14.0, 22.1), (16, 15.0, 31.0)):
         cases = {"quick": f"One steady cause, {factors} factors of 16", "full": "The same without --quick"}
         for (mode, case), limit in zip(cases.items(), limits, strict=True):
             yield ours(runs // 2, factors, 16, mode=mode).held_to(case, right=1, trials=limit)

@@ -7,6 +7,7 @@ from bisect_env.attribution.reasons import after_wedge
 from bisect_env.errors import MachineError, Paused
 from bisect_env.host import Switch
 from bisect_env.investigation import revising
+from bisect_env.investigation.ahead import Ahead
 from bisect_env.investigation.completing import completed
 from bisect_env.investigation.constraints import constrained
 from bisect_env.investigation.limits import Limits
@@ -54,10 +55,10 @@ class Loop:
         """
         if self.plan.environment and not self._trials:
             self._adopt(completed(self.plan, session.packages.supplier), session)
-        pause = None
+        pause, ahead = None, Ahead(session.fetcher)
         for probe in self.plan.probes:
             try:
-                if not self._search(probe, session, switch, limits, widen):
+                if not self._search(probe, session, switch, limits, widen, ahead):
                     return False
             except Paused as asked:
                 pause = pause or asked
@@ -65,7 +66,9 @@ class Loop:
             raise pause
         return True
 
-    def _search(self, probe: Probe, session: Session, switch: Switch, limits: Limits, widen: Widen | None) -> bool:
+    def _search(
+        self, probe: Probe, session: Session, switch: Switch, limits: Limits, widen: Widen | None, ahead: Ahead
+    ) -> bool:
         search, steps = self._resumed(probe), Steps(probe)
         earlier = [trial for trial in self._trials if trial.probe == probe.name]
         if not earlier:
@@ -90,6 +93,7 @@ class Loop:
                 continue
             number = self._trials[-1].id + 1 if self._trials else 1
             self._on_event(Trying(number))
+            ahead.beside(self.plan, probe, self._trials, step, cost)
             trial = self._runner.run(number, probe, step)
             trial = self._masking.trial(trial)
             self._folder.keep_output(trial.id, trial.observation)

@@ -75,6 +75,7 @@ class Component:
     companions: tuple[str, ...] = ()  # wheels of the same version that belong in its layer, where they exist
     namespace: str | None = None  # a Python package that its wheels share with others
     unneeded: tuple[str, ...] = ()  # large dependencies that its layer works without
+    brings: tuple[str, ...] = ()  # conda packages that every image has, but too old for it
     # A version whose wheel was published without a folder, to the version that lends it and that folder.
     borrows: dict[str, tuple[str, str]] = field(default_factory=dict)
     loader_of: tuple[str, ...] = ()  # globs for the Debian packages of drivers that it loads

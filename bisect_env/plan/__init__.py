@@ -63,6 +63,7 @@ def _resolve(
             replace(matrix, factors=tuple(it for it in matrix.factors if it not in of_packages)), compared
         )
         notes += compared.notes
+        checked = probes.resolve(matrix)  # a built-in probe takes its form from the factors
     hardware = machine.resolve(matrix, sources, cache, notes, on_event, dry=dry)
     software = components.resolve(matrix, hardware, checked, sources, notes)
     software += glibc.needed(software, hardware[0], sources, notes)

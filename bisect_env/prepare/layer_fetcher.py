@@ -1,12 +1,13 @@
 """The layers of a stack, fetched when a trial first needs them."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
 from bisect_env import files
-from bisect_env.errors import Untestable
+from bisect_env.errors import Error, Untestable
 from bisect_env.model.layer import Layer
 from bisect_env.model.plan import IMAGE, Factor, Plan
 from bisect_env.model.probe import Probe
@@ -14,6 +15,7 @@ from bisect_env.model.source import GitSource, PathSource
 from bisect_env.model.stack import Stack
 from bisect_env.sources import Builder, Sources
 from bisect_env.sources.provided_elsewhere import provided_elsewhere
+from bisect_env.store.cache import Stopped
 from bisect_env.witness.view import inside
 
 DOWNLOAD_SECONDS = 40.0
@@ -63,6 +65,27 @@ class LayerFetcher:
         self._sources.each(lambda key: self._get(key, wanted[key]), downloads)
         for key in wanted.keys() - downloads:
             self._get(key, wanted[key])
+
+    def may_download(self, probe: Probe) -> bool:
+        """Whether a value that has been weighed for a trial is still to be downloaded, or nothing has been weighed."""
+        waiting = (key for key, cost in self._costs.items() if cost == DOWNLOAD_SECONDS and key not in self._layers)
+        return bool(self.factors(probe)) and (not self._costs or any(waiting))
+
+    def ahead(self, stacks: Sequence[Stack | None], probe: Probe) -> Callable[[], None] | None:
+        """Work for another thread: to download what all of `stacks` need, and to look up what only some do."""
+        wanted = [{*self._keys(stack, probe)} - self._layers.keys() if stack else set() for stack in stacks]
+        keys = [key for key in set[Key]().union(*wanted) if key[2] is None and self._cost(key) == DOWNLOAD_SECONDS]
+
+        def get(key: Key) -> None:
+            request = key[0], self._plan.factor(key[0]).value(key[1]), self._elsewhere(key[0])
+            (self._sources.layer if all(key in it for it in wanted) else self._sources.download_size)(*request)
+
+        def work() -> None:
+            # The trial that needs the layer asks again, and tells what is wrong.
+            with suppress(Error, Stopped, OSError):
+                self._sources.each(get, keys)
+
+        return work if keys else None
 
     def cost(self, stack: Stack, probe: Probe) -> float:
         """Seconds until the stack's layers are there."""

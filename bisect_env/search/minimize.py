@@ -84,6 +84,8 @@ class Explainer:
         base, top, known = passing, failing, {failing}
         steps: list[Step] = []
         while base != top:
+            if len(steps) == 1 and (alone := self._fails_on_the_way(passing, base)):
+                return Flip(alone, tuple(steps), frozenset(known))
             # A lucky pass here would send the search through the versions of a factor that plays no part.
             if steps and not self.history.blocked(base) and self.noise_model.fails(base, known, _ALONE):
                 return Flip(base, tuple(steps), frozenset(known))
@@ -97,6 +99,26 @@ class Explainer:
             steps.append(Step(found.passing, top))
             base = self.history.paths.with_needs(blend(base, top, steps[-1].axes), steps[-1].axes, top)
         return Flip(top, tuple(steps), frozenset(known)) if steps else None
+
+    def _fails_on_the_way(self, low: Point, high: Point) -> Point | None:
+        """A quick search starts on a factor's values before it has seen that factor fail alone, at `high`.
+
+        Any failure on the way shows that too, and saves the trial. Where a value costs a download, `high` comes first.
+        """
+        history, axes = self.history, apart(low, high)
+        if history.plan.mode != "quick" or history.probe.metric or history.probe.flaky or high in history.tallies:
+            return None
+        if len(axes) != 1 or axes[0] in history.space.slow or history.space.are_packages(axes):
+            return None
+        line = _line(low, high)
+        while len(line) > 2 and not history.blocked(middle := line[len(line) // 2]):
+            failures, passes = history.counts(middle)
+            if failures:
+                return None if passes else middle
+            if not passes:
+                raise Open(middle, high, gains=(1.0, 0.9))
+            line = line[len(line) // 2 :]
+        return None
 
     def _narrow(self, low: Point, high: Point, known: set[Point]) -> Boundary:
         """Two stacks between `low` and `high` that differ in one factor, or in as few as can be tested."""

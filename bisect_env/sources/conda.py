@@ -159,7 +159,7 @@ class Conda(Supplier[CondaSource]):
 
     def packages(self, request: Request) -> list[PackageFile]:
         name, channel = self.source.package, self.source.channel
-        unwanted = (*_BASE, *(self.described.unneeded if self.described else ()))
+        unwanted = {*_BASE, *self.described.unneeded} - {*self.described.brings} if self.described else {*_BASE}
         records = _solve(self.cache, channel, f"{name}=={request.version}")
         kept = _needed(records, name, lambda package: package in unwanted or request.leaves_out("conda", package))
         return files_of(self.cache, channel, kept)

@@ -180,11 +180,11 @@ class Cache:
                     finally:
                         os.close(descriptor)
 
-    def once(self, ask: Callable[[], _T]) -> _T:
+    def once(self, ask: Callable[..., _T], *arguments: object) -> _T:
         """What `ask` gives, asked once for all threads. It is not written down, so it may hold secrets."""
         with self._once_guard:
             if ask not in self._once:
-                self._once[ask] = ask()
+                self._once[ask] = ask(*arguments)
             return cast(_T, self._once[ask])
 
     def record(self, kind: str, key: str) -> Path:

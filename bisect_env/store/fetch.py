@@ -3,9 +3,9 @@
 import io
 import re
 import warnings
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -20,6 +20,7 @@ from bisect_env.store.cache import Cache, Unreachable
 
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all
 _ATTEMPTS = 5
+_CONNECTIONS = 36
 _BUSY = (408, 429, 500, 502, 503, 504)
 _BROKEN = (requests.RequestException, urllib3.exceptions.HTTPError)
 _LONGEST_WAIT = 30.0
@@ -78,6 +79,14 @@ def _retry(cache: Cache) -> urllib3.Retry:
     )
 
 
+def _sessions(cache: Cache) -> dict[bool, requests.Session]:
+    """By whether it is patient. All clients share them, since each new connection reads the certificates again."""
+    patient = requests.Session()
+    for scheme in ("http://", "https://"):
+        patient.mount(scheme, HTTPAdapter(pool_maxsize=_CONNECTIONS, max_retries=_retry(weakref.proxy(cache))))
+    return {True: patient, False: requests.Session()}
+
+
 @dataclass(frozen=True)
 class Client:
     """It honours the usual variables for proxies and certificates, and ~/.netrc."""
@@ -87,14 +96,6 @@ class Client:
     options: Mapping[str, Any] = field(default_factory=dict)  # of `requests.get`
     unverified: frozenset[str] = frozenset()  # hosts whose certificates the user's settings say not to check
 
-    @cached_property
-    def _sessions(self) -> dict[bool, requests.Session]:
-        """By whether it is patient."""
-        patient = requests.Session()
-        for scheme in ("http://", "https://"):
-            patient.mount(scheme, HTTPAdapter(max_retries=_retry(self.cache)))
-        return {True: patient, False: requests.Session()}
-
     def open(self, url: str, headers: Mapping[str, str] | None = None, patient: bool = True) -> requests.Response:
         """The server's answer, whatever its status. If `patient`, a busy spell is waited out."""
         self.cache.check_open()
@@ -103,7 +104,7 @@ class Client:
             warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
             options["verify"] = False
         try:
-            return self._sessions[patient].get(
+            return self.cache.once(_sessions, self.cache)[patient].get(
                 url, headers={"User-Agent": "bisect-env", **(headers or {})}, stream=True, **options
             )
         except (*_BROKEN, OSError) as error:

@@ -1,5 +1,6 @@
 """The one way to unpack: archives and folders become trees. No package's scripts ever run."""
 
+import copy
 import gzip
 import io
 import lzma
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import IO, cast
 
 import zstandard
+from isal import isal_zlib
 
 from bisect_env.errors import InputError
 from bisect_env.store.objects import Objects
@@ -27,8 +29,8 @@ _DEB = b"!<arch>\ndebian-binary"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 _COMPRESSED = (b"\x1f\x8b", b"\xfd7zXZ", b"BZh", _ZSTD)
 _DAMAGE = (
-    tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error, zstandard.ZstdError,
-    EOFError, ValueError, KeyError, NotImplementedError, RuntimeError,
+    tarfile.TarError, zipfile.BadZipFile, OSError, lzma.LZMAError, zlib.error, zstandard.ZstdError,
+    cast(type[Exception], isal_zlib.error), EOFError, ValueError, KeyError, NotImplementedError, RuntimeError,
 )  # fmt: skip
 
 
@@ -63,6 +65,40 @@ class _Part(io.RawIOBase):
         buffer[: len(data)] = data
         self._left -= len(data)
         return len(data)
+
+
+class _Inflated(io.RawIOBase):
+    """A zip's deflated member, read by ISA-L, which takes a third of zlib's time. Wheels are mostly that time."""
+
+    def __init__(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
+        raw = copy.copy(member)
+        raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
+        del raw.CRC  # it is that of the inflated bytes
+        self._raw, self._member = archive.open(raw), member
+        self._inflater = isal_zlib.decompressobj(-15)
+        self._size = self._crc = 0
+
+    def read(self, size: int = _LARGE) -> bytes:
+        data = b""
+        while not (data or self._inflater.eof):
+            packed = self._inflater.unconsumed_tail or self._raw.read(_LARGE // 4)
+            data = self._inflater.decompress(packed, size)
+            if not (packed or data or self._inflater.eof):
+                raise EOFError("it ends too early")
+        self._size, self._crc = self._size + len(data), isal_zlib.crc32(data, self._crc)
+        listed = self._member.file_size, self._member.CRC
+        if self._size > listed[0] or (self._inflater.eof and (self._size, self._crc) != listed):
+            raise zipfile.BadZipFile(f"the size or CRC-32 of {self._member.filename} is not the listed one")
+        return data
+
+    def close(self) -> None:
+        self._raw.close()
+
+
+def _opened(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.compress_type == zipfile.ZIP_DEFLATED and member.file_size >= _LARGE:
+        return cast(IO[bytes], _Inflated(archive, member))
+    return archive.open(member)
 
 
 def _decompressed(stream: io.BufferedReader) -> IO[bytes]:
@@ -113,8 +149,8 @@ class Unpacker:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (*_DAMAGE, OSError) as error:
-            # bz2 reports damage as an OSError with no number.
+        except _DAMAGE as error:
+            # gzip and bz2 report damage as an OSError with no number.
             if isinstance(error, OSError) and error.errno is not None:
                 raise
             raise InputError(f"{self._name} is damaged, or no tar, zip, deb or conda archive: {error}") from error
@@ -144,7 +180,7 @@ class Unpacker:
                 mode = member.external_attr >> 16
                 mark = member.CRC, member.file_size, member.compress_size, mode
                 if mark not in copies or member.compress_size < _LARGE or member.compress_type == zipfile.ZIP_STORED:
-                    with archive.open(member) as stream:
+                    with _opened(archive, member) as stream:
                         copies[mark] = os.fsdecode(stream.read(4096)) if stat.S_ISLNK(mode) else self._add(stream, mode)
                 self.tree[member_path(member.filename, self._name)] = copies[mark]
         return self.tree

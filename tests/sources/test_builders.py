@@ -63,7 +63,7 @@ def test_so_does_a_list(two):
 def test_a_builder_with_no_driver_for_the_device_is_left_out(two):
     two.suit("acme", [], Setting(devices={"cpu", "virtual"}))
     assert built(two, [two.resolve("acme", None, "1.5")]) == ["large 1.5"]
-    with pytest.raises(InputError, match="no version 1.4 that has a driver for this device") as caught:
+    with pytest.raises(InputError, match=r"no version 1\.4 that has a driver for this device") as caught:
         two.resolve("acme", None, "1.4")
     assert "1.3, 1.5" in caught.value.tip
 
