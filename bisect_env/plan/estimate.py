@@ -49,7 +49,7 @@ def downloads(plan: Plan, cache: Path) -> list[PlannedDownload]:
             return None
         # Only the ends are asked, since a run that finds them cached may have no network.
         ends = [it for it in remote if it.name in (plan.baseline[factor.name], plan.candidate[factor.name])]
-        sizes = [size for value in ends if (size := size_of(sources, factor.name, value, without))]
+        sizes = list(filter(None, sources.each(lambda value: size_of(sources, factor.name, value, without), ends)))
         return PlannedDownload(factor.name, count, len(remote), count * max(sizes) if sizes else None)
 
     layered = [factor for factor in plan.factors if any(value.source for value in factor.values)]

@@ -119,16 +119,13 @@ def _is_release(wheel: Wheel, version: Version) -> bool:
     return wheel.version == version or (not version.local and Version(wheel.version.public) == version)
 
 
-def _pip(*arguments: str) -> str:
-    return process.run([sys.executable, "-m", "pip", *arguments], env={"COLUMNS": "1000"}, timeout=120).stdout
-
-
 def _pip_variables() -> dict[str, str]:
     return {key: value for key, value in os.environ.items() if key.startswith("PIP_")}
 
 
 def _pip_settings() -> dict[str, str]:
-    listed = dict(line.split("=", 1) for line in _pip("config", "list").splitlines() if "=" in line)
+    printed = process.run([sys.executable, "-m", "pip", "config", "list"], timeout=120).stdout
+    listed = dict(line.split("=", 1) for line in printed.splitlines() if "=" in line)
     return {
         key.removeprefix(section): str(ast.literal_eval(value))
         for section in ("global.", "install.", "download.", ":env:.")
@@ -137,9 +134,10 @@ def _pip_settings() -> dict[str, str]:
     }
 
 
-def _default_index() -> str | None:
-    default = re.search(r"--index-url .*?\(default (\S+)\)", _pip("download", "--help"))
-    return default[1] if default else None
+def _default_index() -> str:
+    from pypi_simple import PYPI_SIMPLE_ENDPOINT  # slow to import, and seldom needed
+
+    return PYPI_SIMPLE_ENDPOINT
 
 
 def _belongs(wheel: Wheel, project: str) -> bool:
@@ -179,9 +177,8 @@ class Index:
         named = [self._url] if self._url else []
         if self._settings.get("no-index", "0").lower() not in ("0", "no", "n", "false", "f", "off", ""):
             return named
-        main = self._settings.get("index-url") or self._settings.get("pypi-url")
-        main = main or self._cache.once(_default_index)
-        return [*named, *filter(None, [main]), *self._settings.get("extra-index-url", "").split()]
+        main = self._settings.get("index-url") or self._settings.get("pypi-url") or _default_index()
+        return [*named, main, *self._settings.get("extra-index-url", "").split()]
 
     @cached_property
     def _client(self) -> Client:

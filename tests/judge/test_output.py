@@ -147,7 +147,7 @@ def test_ends_that_cannot_be_compared_are_inconclusive(baseline, candidate, outc
     assert words in finding.reason
     assert finding.next
     assert finding.factors == {"a": "unknown"}
-    assert len(finding.trials) <= 6
+    assert len(finding.trials) <= 10  # each end twice, and the six values between them once
 
 
 def test_ends_that_fail_alike_clear_nothing():

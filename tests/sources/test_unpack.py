@@ -1,5 +1,6 @@
 import io
 import os
+import random
 import tarfile
 import zipfile
 
@@ -107,6 +108,20 @@ def test_large_members_of_a_zip_are_one_file_only_when_they_are_equal(unpacked):
         for name, content in members.items():
             archive.writestr(name, content)
     assert unpacked(out.getvalue()).files == {name: made.sha256(content) for name, content in members.items()}
+
+
+@pytest.mark.parametrize("damage", ["checksum", "size", "length", "bytes"])
+def test_a_large_member_of_a_zip_is_whole_or_refused(unpacked, damage):
+    large, out = bytes(2**22) + random.Random(1).randbytes(2**21), io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("large", large)
+    content = bytearray(out.getvalue())
+    assert unpacked(content, "whole.zip").files == {"large": made.sha256(large)}
+    listing = content.rindex(b"PK\x01\x02")
+    at = {"checksum": listing + 16, "length": listing + 22, "size": listing + 26, "bytes": listing - 1000}[damage]
+    content[at] ^= 0x20
+    with pytest.raises(InputError, match="is damaged"):
+        unpacked(content)
 
 
 def test_a_packages_scripts_never_run(unpacked, tmp_path):
