@@ -128,7 +128,8 @@ def test_kernel_counts_dimensions_as_opencl_does(trial, tmp_path):
 def test_kernel_checks_the_users_spirv(trial, spoiled, tmp_path):
     subprocess.run(["g++", "-std=c++17", PROGRAMS / "assemble.cpp", "-o", tmp_path / "assemble"], check=True)
     own = {"file": "step.spv", "kernel": "advance", "args": ["uint[4] 0 -> 10..13", "uint 10"]}
-    for folder, code in ((PROGRAMS, 0), (spoiled(*WRONG_STEP)["env.PROBE_DIR"], 1)):
+    spoiled(*WRONG_STEP)
+    for folder, code in ((PROGRAMS, 0), (tmp_path / "spoiled", 1)):
         assemble = [tmp_path / "assemble", "step.spvasm", tmp_path / "step.spv"]
         subprocess.run(assemble, env={"PROBE_DIR": folder}, check=True)
         said(trial("kernel", cpu(), **own), code)
