@@ -53,14 +53,16 @@ def command(
     from bisect_env.investigation.limits import Limits
     from bisect_env.model.events import Handover, Notice
     from bisect_env.plan import estimate, fixes
+    from bisect_env.prepare.early_builds import early_builds
 
     deadline = None if max_time is None else time.monotonic() + _seconds(max_time)
     mode, (loaded, chosen) = options.mode(quick, sweep), way_in.matrix_of(context)
     folder = out or Path(inputs.RUNS, loaded.name)
     with progress.listen() as on_event:
         resolved = plan.resolve(loaded, mode=mode, settings=chosen, on_event=on_event)
-        if downloads := estimate.downloads(resolved, files.cache_folder()):
-            on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
+        with early_builds(resolved, files.cache_folder()):
+            if downloads := estimate.downloads(resolved, files.cache_folder()):
+                on_event(Notice(f"This may download {'; '.join(map(str, downloads))}."))
         gc.freeze()  # the modules and the plan last to the end, so no collection need stop a choice to walk them
         limits = Limits(max_trials, None if deadline is None else max(deadline - time.monotonic(), 0.001))
         widen = partial(fixes.widened, loaded, chosen, on_event, max_trials)

@@ -36,11 +36,14 @@ class Warden:
         return replace(seen, out_of_memory=kills > 0)
 
 
-def hire(cache: Path, folder: Path) -> Warden:
+def build(cache: Path) -> Path:
     flags = ("-static", "-nostdlib", "-fno-pie", "-no-pie", *native.FREESTANDING)
-    program = native.build(cache, "warden", [Path(__file__).with_suffix(".c"), *HEADERS], flags)
+    return native.build(cache, "warden", [Path(__file__).with_suffix(".c"), *HEADERS], flags)
+
+
+def hire(cache: Path, folder: Path) -> Warden:
     folder.mkdir(parents=True, exist_ok=True)
-    return Warden(program, folder)
+    return Warden(build(cache), folder)
 
 
 def arguments(folder: str, timeout: float | None, parent: int = 0) -> list[str]:

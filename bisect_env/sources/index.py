@@ -293,9 +293,11 @@ class Index:
     def release(self, name: str, version: Version) -> list[Wheel]:
         """The files of one release. They do not change, so an old answer that has them serves."""
         project = canonicalize_name(name)
-        start = f"-{version.release[0]}"
+        # Parsing every file's name is slow, so first leave out those without its numbers.
+        numbers = ".".join(map(str, version.release)).rstrip(".0").split(".")
+        start = re.compile(r"[-!]v?0*" + r"\.0*".join(numbers))
         for fresh_for in (math.inf, 0):
-            listed = (Wheel(*row) for row in self._answer(project, fresh_for) if start in row[0] or version.epoch)
+            listed = (Wheel(*row) for row in self._answer(project, fresh_for) if start.search(row[0]))
             found = [wheel for wheel in listed if _is_release(wheel, version)]
             if found and not (fresh_for and any(local_path(wheel.url) for wheel in found)):
                 break

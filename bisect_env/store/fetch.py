@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -21,6 +22,7 @@ from bisect_env.store.cache import Cache, Unreachable
 Progress = Callable[[int, int | None], None]  # bytes so far, and in all
 _ATTEMPTS = 5
 _CONNECTIONS = 36
+_TAIL = 2**18
 _BUSY = (408, 429, 500, 502, 503, 504)
 _BROKEN = (requests.RequestException, urllib3.exceptions.HTTPError)
 _LONGEST_WAIT = 30.0
@@ -171,6 +173,7 @@ class RemoteFile(io.RawIOBase):
         self._url = url
         self._size = size
         self._position = 0
+        self._tail_start = max(0, size - _TAIL)
 
     def readable(self) -> bool:
         return True
@@ -186,10 +189,19 @@ class RemoteFile(io.RawIOBase):
         end = min(self._position + len(buffer), self._size)
         if end <= self._position:
             return 0
-        headers = {"Range": f"bytes={self._position}-{end - 1}", "Accept-Encoding": "identity"}
-        response = self._client.get(self._url, headers)
-        if response.status_code != 206 or len(response.content) != end - self._position:
-            raise Refused(self._url, response.status_code)
-        buffer[: len(response.content)] = response.content
+        in_tail = self._position - self._tail_start
+        data = self._tail[in_tail : end - self._tail_start] if in_tail >= 0 else self._part(self._position, end)
+        buffer[: len(data)] = data
         self._position = end
-        return len(response.content)
+        return len(data)
+
+    @cached_property
+    def _tail(self) -> bytes:
+        """A zip is read backwards from its end in small steps, and each would be a request."""
+        return self._part(self._tail_start, self._size)
+
+    def _part(self, start: int, end: int) -> bytes:
+        response = self._client.get(self._url, {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"})
+        if response.status_code != 206 or len(response.content) != end - start:
+            raise Refused(self._url, response.status_code)
+        return response.content

@@ -8,6 +8,7 @@ import shutil
 import stat
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -92,13 +93,14 @@ class Objects:
         if not chunk and is_intact(self.path(file), file):
             return file
         draft = scratch / uuid.uuid4().hex
-        with draft.open("wb") as out:
+        with draft.open("wb") as out, ThreadPoolExecutor(1) as reader:
             out.write(head)
             while chunk:
                 self._check_open()
+                following = reader.submit(stream.read, _CHUNK)  # decompressing takes as long as the rest
                 digest.update(chunk)
                 out.write(chunk)
-                chunk = stream.read(_CHUNK)
+                chunk = following.result()
             file = file._replace(sha256=digest.hexdigest(), size=out.tell())
         target = self.path(file)
         if not is_intact(target, file):

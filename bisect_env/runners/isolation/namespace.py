@@ -132,10 +132,14 @@ class Namespace:
         return [str(self._program), *(str(word) for step in steps for word in step), "--"]
 
 
+def build(cache: Path) -> Path:
+    return native.build(cache, "enter", [Path(__file__).with_name("enter.c")], ())
+
+
 def find(isolation: Isolation) -> Namespace | None:
     """One that has been seen to work. A kernel may allow the namespace and then refuse every mount in it."""
-    program = native.build(isolation.cache, "enter", [Path(__file__).with_name("enter.c")], ())
-    if process.run([program, "--"], check=False).returncode:
+    enter = build(isolation.cache)
+    if process.run([enter, "--"], check=False).returncode:
         return None
     own = isolation.stage.resolve()
     shared = [isolation.cache if isolation.folder in isolation.cache.parents else own.parent]
@@ -147,8 +151,8 @@ def find(isolation: Isolation) -> Namespace | None:
         if cover.too_many_mounts:
             return None
         for options in _OPTIONS:
-            if _works(isolation, Namespace(program, [cover, *shm], options)):
-                return Namespace(program, _with_others(isolation, program, [cover, *shm], options), options)
+            if _works(isolation, Namespace(enter, [cover, *shm], options)):
+                return Namespace(enter, _with_others(isolation, enter, [cover, *shm], options), options)
     return None
 
 
