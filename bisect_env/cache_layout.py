@@ -29,7 +29,7 @@ _MADE = {
     "image-facts": _KEYED,
     "image-roots": _KEYED,
     "validate": rf"worker-\d+(?:\.lock)?|{_KEYED}",
-    "work": r"\d+\.lock|unremovable-[0-9a-f]{8}",
+    "work": r"\d+\.(?:lock|taken)|unremovable-[0-9a-f]{8}",
     ".": "kvm-fails",
 }
 PARTS = tuple(dict.fromkeys(pattern.partition("/")[0] for pattern in _MADE if pattern != "."))
@@ -56,17 +56,25 @@ def open_lock(cache: Path) -> int:
 
 def made(cache: Path, within: str = "") -> Iterator[Path]:
     """The files and trees that the tool made in `cache`, or in its folder `within`."""
+    if not within:  # before the marks by which they are known
+        yield from filter(is_workspace, list(cache.glob("work/*")))
     for pattern, names in _MADE.items():
         if pattern.startswith(within):
             for folder in _folders(cache, pattern):
                 yield from (path for path in sorted(folder.iterdir()) if re.fullmatch(names, path.name))
-    if not within:
-        yield from filter(is_workspace, list(cache.glob("work/*")))
+
+
+def workspace_mark(path: Path) -> Path:
+    """The file that is made before a workspace and removed after it, so that half of one is still known."""
+    return path.with_name(f"{path.name}.taken")
 
 
 def is_workspace(path: Path) -> bool:
     """Whether a run made this folder of `work`."""
-    return path.name.isdigit() and not path.is_symlink() and all((path / it).is_dir() for it in ("build", "scratch"))
+    if not path.name.isdigit() or path.is_symlink() or not path.is_dir():
+        return False
+    # Release 1.0 made no mark.
+    return workspace_mark(path).exists() or all((path / it).is_dir() for it in ("build", "scratch"))
 
 
 def drop_empty_folders(cache: Path) -> None:

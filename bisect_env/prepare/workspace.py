@@ -43,8 +43,9 @@ class Workspace(ExitStack):
         self.scratch = self.path / "scratch"
         self.log = self.scratch / "witness"
         self.view = self.path / "view"  # what a local trial has in place of a container's /bisect-env
+        cache_layout.workspace_mark(self.path).touch()
         _discard(self.path)
-        self.callback(_discard, self.path)
+        self.callback(_give_up, self.path)
         self.isolation = self.enter_context(Isolation(folder or self.scratch, self.path / "isolation", cache, also))
         for made in (self.build, self.scratch):
             open_folder(made)
@@ -132,8 +133,13 @@ def _discard(path: Path) -> None:
         path.rename(work / f"unremovable-{uuid.uuid4().hex[:8]}")
 
 
+def _give_up(workspace: Path) -> None:
+    _discard(workspace)
+    cache_layout.workspace_mark(workspace).unlink(missing_ok=True)
+
+
 def _clear_abandoned(work: Path) -> None:
     for folder in work.iterdir():
         if cache_layout.is_workspace(folder):
             with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
-                _discard(folder)
+                _give_up(folder)

@@ -4,9 +4,9 @@ Each runner has the trial write to mirrors. They are filled when a trial first n
 them, and emptied when it is over.
 """
 
+import secrets
 import shutil
 import stat
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from os import stat_result
@@ -68,8 +68,9 @@ class Isolation(ExitStack):
     def outside(self, parent: str) -> Path:
         """A private folder in `parent`. A link in the stage lets a later run remove it if this one is killed."""
         self.stage.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix=_OUTSIDE, dir=parent))
+        folder = Path(parent, f"{_OUTSIDE}{secrets.token_hex(8)}").absolute()
         (self.stage / folder.name).symlink_to(folder)
+        folder.mkdir(mode=0o700)
         return folder
 
     def _empty(self, keeper: "_Keeper") -> None:
