@@ -86,7 +86,8 @@ class Home:
         """Shows the user the program and its Python, where they lie in a folder such as /root."""
         needed = {Path(path).resolve() for path in (ROOT, sys.prefix, sys.base_prefix)} if self.switches else ()
         closed = {parent for path in needed for parent in path.parents if not parent.stat().st_mode & 1}
-        for number, parent in enumerate(sorted(closed)[:1]):
+        outermost = sorted(parent for parent in closed if closed.isdisjoint(parent.parents))
+        for number, parent in enumerate(outermost):
             aside = self.path / f"aside-{number}"
             aside.mkdir(exist_ok=True)
             yield f"mount -t tmpfs -o mode=755 tmpfs {aside}"
