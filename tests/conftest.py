@@ -30,6 +30,11 @@ def pytest_itemcollected(item):
         item.add_marker(pytest.mark.slow)
 
 
+def pytest_collection_modifyitems(items):
+    """The files of `validate` take longest. Left to the end, they would keep one worker busy alone."""
+    items.sort(key=lambda item: item.path.parent.name != "validate")
+
+
 @pytest.fixture(scope="session")
 def unreachable():
     """The address of a loopback server that hangs up on every request."""
