@@ -17,7 +17,8 @@ from filelock import FileLock, Timeout
 from bisect_env import cache_layout, files
 from bisect_env.errors import InputError, MachineError
 from bisect_env.model.launch import Observation
-from bisect_env.runners.isolation import Isolation, clear_outside
+from bisect_env.outside import STAGE, clear_outside
+from bisect_env.runners.isolation import Isolation
 from bisect_env.store.cache import IN_USE
 
 _BUILD_WROTE = ".working-folder"  # in a build's output
@@ -46,7 +47,7 @@ class Workspace(ExitStack):
         cache_layout.workspace_mark(self.path).touch()
         _discard(self.path)
         self.callback(_give_up, self.path)
-        self.isolation = self.enter_context(Isolation(folder or self.scratch, self.path / "isolation", cache, also))
+        self.isolation = self.enter_context(Isolation(folder or self.scratch, self.path / STAGE, cache, also))
         for made in (self.build, self.scratch):
             open_folder(made)
         # Spaces and colons would split search paths, and the unquoted $BUILD_DIR of most probes.
@@ -124,7 +125,7 @@ def open_tree(folder: Path) -> None:
 
 
 def _discard(path: Path) -> None:
-    clear_outside(path / "isolation")
+    clear_outside(path / STAGE)
     try:
         files.remove(path)
     except OSError:
@@ -139,7 +140,8 @@ def _give_up(workspace: Path) -> None:
 
 
 def _clear_abandoned(work: Path) -> None:
-    for folder in work.iterdir():
-        if cache_layout.is_workspace(folder):
+    for folder in {path.with_suffix("") for path in work.iterdir()}:
+        only_marked = cache_layout.workspace_mark(folder).exists() and not os.path.lexists(folder)
+        if cache_layout.is_workspace(folder) or (folder.name.isdigit() and only_marked):
             with suppress(Timeout), FileLock(f"{folder}.lock", timeout=0):
                 _give_up(folder)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bisect_env import cache_layout, files, sealed
 from bisect_env.errors import MachineError
+from bisect_env.outside import STAGE, clear_outside
 from bisect_env.store import manifest
 from bisect_env.store.cache import FOLDER, disk_errors
 from bisect_env.store.manifest import Manifest
@@ -126,5 +127,7 @@ def _sources_used_since(cache: Path, limit: float) -> Iterator[Path]:
 def clear(cache: Path) -> None:
     with _alone(cache):
         for path in cache_layout.made(cache):
+            if cache_layout.is_workspace(path):
+                clear_outside(path / STAGE)
             files.remove(path)
         cache_layout.drop_empty_folders(cache)

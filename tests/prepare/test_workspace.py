@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from bisect_env import cache_layout
 from bisect_env.prepare.workspace import Workspace
 from bisect_env.store import upkeep
 
@@ -51,9 +52,17 @@ def test_the_next_run_takes_over_what_a_kill_left(tmp_path):
 
 
 def test_clearing_removes_what_a_kill_left(tmp_path):
-    for cache, _ in left_by_each_kill(tmp_path):
+    for cache, outside in left_by_each_kill(tmp_path):
         upkeep.clear(cache)
         assert not (cache / "work").exists(), cache
+        assert not list(outside.iterdir())
+
+
+def test_a_mark_does_not_outlast_a_workspace_that_was_removed_by_hand(tmp_path):
+    (tmp_path / "work").mkdir()
+    cache_layout.workspace_mark(tmp_path / "work/3").touch()
+    Workspace(tmp_path).close()
+    assert not list(tmp_path.glob("work/*.taken"))
 
 
 @pytest.mark.parametrize("name", ["0/thesis.tex", "0/build/main", "0"])

@@ -4,19 +4,18 @@ Each runner has the trial write to mirrors. They are filled when a trial first n
 them, and emptied when it is over.
 """
 
-import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from os import stat_result
 from pathlib import Path
 
 from bisect_env import files
+from bisect_env.outside import clear_outside, make_outside
 from bisect_env.runners.isolation.mirror import Mirror
 
 _KEPT = 2**30  # bytes of one trial's writes
-_OUTSIDE = "bisect-env-writes-"
 
 
 class Isolation(ExitStack):
@@ -66,32 +65,14 @@ class Isolation(ExitStack):
             files.write(list_file, keeper.dropped)
 
     def outside(self, parent: str) -> Path:
-        """A private folder in `parent`. A link in the stage lets a later run remove it if this one is killed."""
-        self.stage.mkdir(parents=True, exist_ok=True)
-        folder = Path(parent, f"{_OUTSIDE}{secrets.token_hex(8)}").absolute()
-        (self.stage / folder.name).symlink_to(folder)
-        folder.mkdir(mode=0o700)
-        return folder
+        """A private folder in `parent`, which is removed with the stage."""
+        return make_outside(self.stage, parent)
 
     def _empty(self, keeper: "_Keeper") -> None:
         while self._in_use:
             mirror = self._in_use.pop()
             taker = _Keeper(None, None, 0) if mirror.aside else keeper
             mirror.empty(taker.from_shm if mirror.shm else taker.from_folder)
-
-
-def is_outside(name: str) -> bool:
-    """Whether a file name is that of some run's `outside` folder."""
-    return name.startswith(_OUTSIDE)
-
-
-def clear_outside(stage: Path) -> None:
-    """Remove the folders that `Isolation.outside` made for this stage."""
-    links: Iterable[Path] = stage.glob(f"{_OUTSIDE}*")
-    for link in links:
-        with suppress(OSError):
-            if link.readlink().name == link.name:
-                files.remove(link.readlink())
 
 
 class _Keeper:

@@ -9,7 +9,8 @@ from itertools import chain
 from pathlib import Path
 
 from bisect_env import native, process
-from bisect_env.runners.isolation import Isolation, is_outside, listing, overlay
+from bisect_env.outside import is_outside
+from bisect_env.runners.isolation import Isolation, listing, overlay
 from bisect_env.runners.isolation.listing import Listing
 from bisect_env.runners.isolation.mirror import Mirror
 

@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bisect_env.inputs import RUN_MARK, RUNS
-from bisect_env.runners.isolation import is_outside, listing
+from bisect_env.outside import is_outside
+from bisect_env.runners.isolation import listing
 
 _NAMED = 20
 # Caches that check themselves against their sources. Other files in __pycache__, such as a JIT's, do count.

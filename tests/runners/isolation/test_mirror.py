@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bisect_env import files
-from bisect_env.runners.isolation import Isolation, clear_outside, listing
+from bisect_env.outside import clear_outside
+from bisect_env.runners.isolation import Isolation, listing
 from bisect_env.runners.isolation.mirror import Mirror
 
 NAMES = st.sampled_from(["a", "b", "a/a", "a/b", "b/a", "a/a/a"])
